@@ -1,0 +1,1 @@
+"""The CPU back end: vectorised Numba loops on a pool of threads."""

@@ -1,0 +1,1 @@
+"""The CUDA back end: memory, binding, launch and the kernel cache."""

@@ -1,0 +1,1 @@
+"""Toolkits, drivers and the linker wrapper. Imports neither Numba nor NumPy."""

@@ -1,0 +1,54 @@
+"""The exceptions and warnings that numgpu defines. Bad arguments raise plain ValueError and TypeError."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+
+class NumgpuError(Exception):
+    """Base of numgpu's own exceptions."""
+
+
+class DeviceError(NumgpuError, RuntimeError):
+    """A GPU is missing or cannot be used."""
+
+
+class DriverError(DeviceError):
+    """A call into the NVIDIA driver failed; `code` is its CUresult."""
+
+    def __init__(self, message: str, code: int = 0) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class OutOfMemoryError(NumgpuError, MemoryError):
+    """An allocation does not fit on its device. Nothing was changed, and the process can go on."""
+
+
+class CompileError(NumgpuError, TypeError):
+    """Numba cannot compile a user's function; the message names the file and line."""
+
+
+class LinkError(NumgpuError, RuntimeError):
+    """A linker refused PTX for a reason that is no version mismatch."""
+
+
+class ToolkitMismatchError(NumgpuError, RuntimeError):
+    """Toolkit, driver and GPU do not fit together, and no repair worked.
+
+    `pin` is the advice, and `attempts` holds what was tried, each with the linker's log.
+    """
+
+    def __init__(self, message: str, pin: Any = None, attempts: Sequence[Any] = ()) -> None:
+        super().__init__(message)
+        self.pin = pin
+        self.attempts = tuple(attempts)
+
+
+class RepairWarning(UserWarning):
+    """A mismatch was repaired. Each kind of repair is announced once per process."""
+
+
+class CacheWarning(UserWarning):
+    """The kernel cache cannot be written, so every start compiles again."""

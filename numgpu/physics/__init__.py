@@ -1,0 +1,1 @@
+"""Scalar physics, written once for both back ends: no memory, no threads."""
