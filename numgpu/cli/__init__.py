@@ -1,7 +1,7 @@
 """The `numgpu` command.
 
 Each command is a module here with `add_arguments(parser)` and `run(args) -> int`. The first line of its
-docstring is its summary. It imports nothing heavy outside `run`, so that the others work when Numba is broken.
+docstring is its summary. It imports nothing heavy outside `run`, so the others work when Numba is broken.
 `args.parser.error(message)` reports wrong usage and exits with status 2.
 """
 

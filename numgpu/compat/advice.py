@@ -84,7 +84,7 @@ def pin_for(cuda: Version, notes: tuple[str, ...] = ()) -> Pin:
     else:
         notes += (
             f"CUDA {name} also needs an older Numba (before 0.58), on which numgpu's own kernels do not run. "
-            f"Driver {_first_driver(tables.FIRST_FOR_NUMBA)} or newer lifts that limit on a GPU from sm_35 on.",
+            f"Driver {_first_driver(tables.FIRST_FOR_NUMBA)} or newer lifts that limit.",
         )
     if cuda < tables.FIRST_ON_CONDA_FORGE:
         return Pin(name, conda, notes=(*notes, f"conda-forge has no {conda}: look in your site's modules."))

@@ -88,6 +88,7 @@ TARGETS = {
     100: Target((12, 8), None, (8, 6)),
     101: Target((12, 8), (12, 9), (8, 6)),
     103: Target((12, 9), None, (8, 8)),
+    107: Target((13, 4), None, (9, 4)),
     110: Target((13, 0), None, (9, 0)),
     120: Target((12, 8), None, (8, 7)),
     121: Target((12, 9), None, (8, 8)),
