@@ -1,0 +1,191 @@
+"""Pinning the toolkit in environment files as people write and save them."""
+
+import os
+import random
+import re
+from pathlib import Path
+
+import pytest
+import yaml
+
+from numgpu.compat import envfile
+from numgpu.compat.advice import Pin, pin_for
+from numgpu.compat.envfile import write_pin
+
+OLD = """\
+# wakefield runs, Jürgen
+name: lwfa
+channels: [conda-forge]
+dependencies:
+    - python=3.11   # as on the cluster
+
+    - cudatoolkit=11.2  # the driver's limit
+    - numba
+    - pip:
+        - fbpic
+"""
+NEW = OLD.replace("cudatoolkit=11.2", "cuda-version=12.4").replace(
+    "    - numba", "    - cuda-nvcc-impl\n    - cuda-nvrtc\n    - libnvjitlink\n    - numba"
+)
+PIECES = ["cuda-nvcc-impl", "cuda-nvrtc", "libnvjitlink"]
+SAVED = {
+    "plain": str.encode,
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "cr": lambda text: text.replace("\n", "\r").encode(),
+    "bom": lambda text: text.encode("utf-8-sig"),
+    "powershell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "big-endian": lambda text: ("\ufeff" + text).encode("utf-16-be"),
+    "windows-1252": lambda text: text.encode("cp1252"),
+    "no-last-line-end": lambda text: text.rstrip().encode(),
+    "document-marks": lambda text: f"---\n{text}...\n".encode(),
+    "unindented": lambda text: text.replace("\n    ", "\n").encode(),
+}
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "environment.yml"
+
+
+def pinned(path, text, cuda):
+    path.write_text(text, encoding="utf-8")
+    write_pin(path, pin_for(cuda))
+    return path.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("save", SAVED.values(), ids=SAVED)
+def test_there_and_back_changes_nothing_else(path, save):
+    path.write_bytes(save(OLD))
+    assert "changed cudatoolkit=11.2 to cuda-version=12.4" in write_pin(path, pin_for((12, 4)))
+    assert path.read_bytes() == save(NEW)
+    assert "already pins" in write_pin(path, pin_for((12, 4)))
+    write_pin(path, pin_for((11, 2)))
+    assert path.read_bytes() == save(OLD)
+
+
+@pytest.mark.parametrize(
+    ("before", "cuda", "after"),
+    [
+        ([], (11, 8), ["cudatoolkit=11.8"]),
+        (["numba"], (13, 0), ["numba", "cuda-version=13.0", *PIECES]),
+        ([{"pip": ["fbpic"]}], (11, 4), ["cudatoolkit=11.4", {"pip": ["fbpic"]}]),
+        (["conda-forge::cudatoolkit >=11,<12"], (11, 4), ["conda-forge::cudatoolkit=11.4"]),
+        (["cuda-version=11.8=h70ddcb2_3", "cudatoolkit=11.8.0"], (11, 4), ["cudatoolkit=11.4"]),
+        (
+            ["cuda-nvrtc=12.8.93=h5888daf_1", "cuda-version=12.8", "libcufft=11.3.3.83", "libcurl=8.1"],
+            (12, 2),
+            ["cuda-nvrtc", "cuda-version=12.2", "cuda-nvcc-impl", "libnvjitlink", "libcufft", "libcurl=8.1"],
+        ),
+        (
+            ["cuda-version=13.0", *PIECES, {"pip": ["numba_cuda[cu13]>=0.30", "numgpu[cu13,io]"]}],
+            (12, 4),
+            ["cuda-version=12.4", "cuda-bindings", *PIECES, {"pip": ["numba_cuda>=0.30", "numgpu[io]"]}],
+        ),
+        (["cuda-version=12.9", *PIECES, "numba-cuda"], (11, 8), ["cudatoolkit=11.8", "numba"]),
+    ],
+)
+@pytest.mark.parametrize("style", [{}, {"default_flow_style": True}, {"default_style": '"'}], ids=str)
+def test_each_pin_gets_the_packages_that_it_needs(path, before, cuda, after, style):
+    text = pinned(path, yaml.safe_dump({"dependencies": before}, **style), cuda)
+    assert yaml.safe_load(text) == {"dependencies": after}
+
+
+def test_a_removed_package_leaves_its_comment_and_no_empty_section(path):
+    text = "dependencies:\n- numba\n- cuda-nvrtc # for CuPy\n- pip:\n  - numba-cuda"
+    assert pinned(path, text, (11, 8)) == "dependencies:\n- numba\n- cudatoolkit=11.8\n# for CuPy"
+
+
+def test_packages_that_may_defeat_the_pin_are_named(path):
+    path.write_text("dependencies:\n- pytorch-cuda=12.1\n- pip:\n  - nvidia-nvvm\n")
+    summary = write_pin(path, pin_for((12, 4)))
+    assert "pytorch-cuda=12.1 (line 2), nvidia-nvvm (line 4)" in summary
+    assert "does not list conda-forge" in summary
+
+
+def test_the_projects_own_file_has_its_pin_on_one_line(path):
+    text = (Path(__file__).parents[2] / "environment.yml").read_text()
+    assert pinned(path, text, (13, 0)) == re.sub(r"cuda-version=[\d.]+", "cuda-version=13.0", text)
+
+
+@pytest.mark.parametrize(
+    ("data", "reason"),
+    [
+        (b"", "empty"),
+        (b"```yaml\ndependencies: [a]\n```\n", "code fence"),
+        (b"numpy\ncudatoolkit==11.2\n", "not a conda environment file"),
+        (b"name: x\n", "no 'dependencies:'"),
+        (b"dependencies:\n", "must be followed by a list"),
+        (b"dependencies: [a]\ndependencies: [b]\n", "2 'dependencies:'"),
+        (b"dependencies: [a]\n---\nname: b\n", "single document"),
+        (b"dependencies:\n\t- a\n", "line 2 has a tab"),
+        ("dependencies:\n\xa0\xa0- a\n".encode(), "no-break space"),
+        ("dependencies:\n- “cudatoolkit=11.2”\n".encode(), "line 2.*not ASCII"),
+        (b"dependencies:\n- a\n  - cudatoolkit\n", "line 2.*indentation"),
+        (b"dependencies:\n- sel(linux): cudatoolkit\n", "line 2"),
+        (b"pin: &p cudatoolkit=11.2\ndependencies: [*p]\n", "anchor"),
+        (b"dependencies: [a]\n\x1a", "line 2.*U\\+001A"),
+        ("dependencies: [a]".encode("utf-16-le"), "save it as UTF-8"),
+        pytest.param(b"dependencies:\n" + b"- " * 9999, "nested", id="deep"),
+        pytest.param(b"#" * (envfile.MAX_BYTES + 1), "256 KiB", id="large"),
+    ],
+)
+def test_a_file_that_is_not_understood_is_untouched(path, data, reason):
+    path.write_bytes(data)
+    with pytest.raises(ValueError, match=f"left unchanged: .*{reason}"):
+        write_pin(path, pin_for((12, 4)))
+    assert path.read_bytes() == data
+
+
+def test_no_file_no_pin_and_no_permission(path):
+    with pytest.raises(ValueError, match="no such file"):
+        write_pin(path, pin_for((12, 4)))
+    path.write_bytes(OLD.encode())
+    with pytest.raises(ValueError, match="no toolkit"):
+        write_pin(path, Pin())
+    path.chmod(0o444)
+    with pytest.raises(ValueError, match="read-only"):
+        write_pin(path, pin_for((12, 4)))
+
+
+def test_a_link_and_the_mode_survive(path):
+    path.write_bytes(OLD.encode())
+    path.chmod(0o640)
+    link = path.with_name("link.yml")
+    link.symlink_to(path)
+    write_pin(link, pin_for((12, 4)))
+    assert (link.is_symlink(), path.stat().st_mode & 0o777, path.read_bytes()) == (True, 0o640, NEW.encode())
+
+
+def test_a_full_disk_leaves_the_file_and_nothing_else(path, monkeypatch):
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    path.write_bytes(OLD.encode())
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(ValueError, match="No space left"):
+        write_pin(path, pin_for((12, 4)))
+    assert (path.read_bytes(), list(path.parent.iterdir())) == (OLD.encode(), [path])
+
+
+def test_fuzzed_files_are_pinned_or_untouched(path):
+    generator = random.Random(4)
+    noise = [*"-:[]{},#&*!|>'\"\n\r\t ?\\\x85\u2028", "\n- ", "\n    - ", "pip:", "numba-cuda", "cuda", ""]
+    accepted = 0
+    for _ in range(600):
+        text = list(
+            generator.choice([OLD, NEW, yaml.safe_dump(yaml.safe_load(NEW), default_flow_style=True)])
+        )
+        for _ in range(generator.randint(1, 3)):
+            text[generator.randrange(len(text))] = generator.choice(noise)
+        data, pin = "".join(text).encode(), pin_for(generator.choice([(11, 8), (12, 2), (13, 0)]))
+        path.write_bytes(data)
+        try:
+            write_pin(path, pin)
+        except ValueError:
+            assert path.read_bytes() == data
+            continue
+        accepted += 1
+        before, after = (yaml.load(raw, yaml.BaseLoader) for raw in (data, path.read_bytes()))
+        assert pin.conda in after["dependencies"]
+        assert {**after, "dependencies": None} == {**before, "dependencies": None}
+    assert accepted > 100
