@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from numgpu.compat import tables
@@ -9,6 +10,9 @@ from numgpu.compat.tables import RELEASES, TARGETS, Release, Target, Version
 from numgpu.compat.versions import Arch, dotted, parse_arch, parse_driver, parse_version
 
 _NEWEST = RELEASES[-1]
+REMOVE_CUDA_13 = "Numba prefers CUDA 13 wheels, so first remove any: pip uninstall " + " ".join(
+    tables.CUDA_13_WHEELS
+)
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,7 @@ def recommend(
     driver: str | None = None,
     driver_cuda: str | None = None,
     ptx: str | None = None,
-    gpu: str | None = None,
+    gpu: str | Sequence[str] | None = None,
 ) -> Pin:
     """The newest toolkit that fits everything given. What is left out sets no limit.
 
@@ -52,17 +56,21 @@ def recommend(
     driver : the driver's version, such as "535.104.05".
     driver_cuda : the CUDA level that the driver reports, such as "12.2".
     ptx : the highest PTX version that the driver takes, such as "8.2".
-    gpu : the architecture, such as "sm_80".
+    gpu : the architecture, such as "sm_80", or several.
     """
     level = _level(driver, driver_cuda, ptx)
-    arch = None if gpu is None else parse_arch(gpu)
-    first, last, _ = Target(RELEASES[0].cuda, None, (0, 0)) if arch is None else target_of(arch)
-    fitting = [
-        r for r in RELEASES if r.has_toolkit and first <= r.cuda <= min(level or r.cuda, last or r.cuda)
-    ]
+    arches = sorted({parse_arch(name) for name in ([gpu] if isinstance(gpu, str) else gpu or ())})
+    first = max([RELEASES[0].cuda, *(target_of(arch).first for arch in arches)])
+    last = min(filter(None, (target_of(arch).last for arch in arches)), default=_NEWEST.cuda)
+    fitting = [r for r in RELEASES if r.has_toolkit and first <= r.cuda <= min(level or last, last)]
     if not fitting:
-        return _no_pin(arch, first, last)
-    return pin_for(fitting[-1].cuda, _caveats(level, arch))
+        return _no_pin(arches, first, last)
+    caveats = [note for arch in arches for note in _caveats(level, arch)]
+    if level and level > fitting[-1].cuda == _NEWEST.cuda:
+        caveats.append(
+            f"The driver is newer than numgpu's tables: toolkits up to {dotted(level)} may fit too."
+        )
+    return pin_for(fitting[-1].cuda, tuple(caveats))
 
 
 def pin_for(cuda: Version, notes: tuple[str, ...] = ()) -> Pin:
@@ -75,8 +83,7 @@ def pin_for(cuda: Version, notes: tuple[str, ...] = ()) -> Pin:
             f"conda install -c conda-forge {conda} {' '.join(tables.CONDA_PACKAGES)}",
         )
         if cuda[0] == 12:
-            wheels = " ".join(tables.CUDA_13_WHEELS)
-            notes += (f"Numba prefers CUDA 13 wheels, so first remove any: pip uninstall {wheels}",)
+            notes += (REMOVE_CUDA_13,)
         return Pin(name, conda, pip, commands, notes)
     conda = f"cudatoolkit={name}"
     if cuda >= tables.FIRST_FOR_NUMBA:
@@ -125,24 +132,26 @@ def _first_driver(cuda: Version) -> str:
     return next(r.driver for r in RELEASES if r.cuda >= cuda)
 
 
-def _no_pin(arch: Arch | None, first: Version, last: Version | None) -> Pin:
-    if last is not None and last < RELEASES[0].cuda:
-        return Pin(notes=(f"No toolkit fits: {arch} is older than any GPU that Numba supports.",))
+def _no_pin(arches: list[Arch], first: Version, last: Version) -> Pin:
+    if last < RELEASES[0].cuda:
+        return Pin(notes=(f"No toolkit fits: {arches[0]} is older than any GPU that Numba supports.",))
+    if last < first:
+        return Pin(
+            notes=(f"No toolkit fits both {arches[0]} and {arches[-1]}: make an environment for each.",)
+        )
     needed = _first_driver(first)
-    reason = f"{arch} needs CUDA {dotted(first)} or newer, which" if arch else "even the oldest toolkit"
+    reason = (
+        f"{arches[-1]} needs CUDA {dotted(first)} or newer, which" if arches else "even the oldest toolkit"
+    )
     note = f"No toolkit fits: {reason} needs driver {needed} or newer. Ask your administrator to update it."
     return Pin(notes=(note,), driver_needed=needed)
 
 
-def _caveats(level: Version | None, arch: Arch | None) -> tuple[str, ...]:
-    notes = []
-    last = target_of(arch).last if arch else None
-    if arch and arch.number not in TARGETS:
-        notes.append(f"numgpu's tables lack {arch}. If the toolkit does too, the driver translates for it.")
+def _caveats(level: Version | None, arch: Arch) -> Iterator[str]:
+    last = target_of(arch).last
+    if arch.number not in TARGETS:
+        yield f"numgpu's tables lack {arch}. If the toolkit does too, the driver translates for it."
     if last and (level is None or level > last):
-        notes.append(f"CUDA {dotted(last)} is the last release that compiles for {arch}.")
+        yield f"CUDA {dotted(last)} is the last release that compiles for {arch}."
         if level and parse_driver(_first_driver(min(level, _NEWEST.cuda))) > tables.LAST_DRIVER[last]:
-            notes.append(f"Drivers after the {tables.LAST_DRIVER[last]} series no longer support that GPU.")
-    elif level and level > _NEWEST.cuda:
-        notes.append(f"The driver is newer than numgpu's tables: toolkits up to {dotted(level)} may fit too.")
-    return tuple(notes)
+            yield f"Drivers after the {tables.LAST_DRIVER[last]} series no longer support that GPU."

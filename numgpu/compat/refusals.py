@@ -19,7 +19,8 @@ _LINKER_REASONS = {
 _COMPILER_REASONS = {
     "dropped": r"GPU compute capability [0-9.]{3,5} is not supported",
     "target": r"ERROR_INVALID_OPTION|is an unsupported option|Can't use arch-specific",
-    "unavailable": r"NvvmSupportError|DynamicLibNotFoundError|FunctionNotFoundError|Missing libdevice"
+    "unavailable": r"NvvmSupportError|DynamicLibNotFoundError(?!: .cuda.)|FunctionNotFoundError"
+    r"|Missing libdevice"
     r"|libNVVM cannot be found|CUDA Python bindings not found|ERROR_IR_VERSION_MISMATCH",
     "invalid-ir": r"ERROR_INVALID_IR\b|NVVM_ERROR_COMPILATION|nvvmError: ERROR_COMPILATION",
 }

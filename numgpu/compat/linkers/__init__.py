@@ -3,15 +3,29 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Protocol
 
 from numgpu.compat import gpus
 from numgpu.compat.linkers.driver import DriverLinker
 from numgpu.compat.linkers.nvjitlink import NvJitLinker
 from numgpu.compat.linkers.ptxas import PtxasLinker
+from numgpu.compat.refusals import Attempt
+from numgpu.compat.tables import Version
+from numgpu.errors import LinkError
 
-__all__ = ["DriverLinker", "Linker", "NvJitLinker", "PtxasLinker", "default_linkers"]
+__all__ = [
+    "DriverLinker",
+    "Linker",
+    "NvJitLinker",
+    "PtxasLinker",
+    "ceiling_of",
+    "default_linkers",
+    "outruns_driver",
+]
+
+_Kind = Callable[[], NvJitLinker | PtxasLinker]
+_IN_TOOLKIT: tuple[_Kind, ...] = (NvJitLinker, PtxasLinker)
 
 
 class Linker(Protocol):
@@ -27,20 +41,34 @@ class Linker(Protocol):
 def default_linkers() -> Iterator[Linker]:
     """The driver if a GPU is usable, then nvJitLink, then ptxas. Each is looked for only when its turn comes.
 
-    A driver cannot load a cubin from a later major release than its own, so such linkers are left out.
+    One whose cubins the driver could not load is left out.
     """
-    level = None
-    if gpus.usable():
+    if has_gpu := gpus.usable():
         yield DriverLinker()
-        level = gpus.driver_level()
-    for kind in (NvJitLinker, PtxasLinker):
+    for kind in _IN_TOOLKIT:
         linker = _installed(kind)
-        if linker and (level is None or linker.version is None or linker.version[0] <= level[0]):
+        if linker and not (has_gpu and outruns_driver(kind)):
             yield linker
 
 
+def outruns_driver(kind: _Kind) -> bool:
+    """Whether the installed linker is of a later major release than the driver, so its cubins are useless."""
+    level = gpus.driver_level()
+    linker = _installed(kind) if level else None
+    return bool(level and linker and linker.version and linker.version[0] > level[0])
+
+
+def ceiling_of(linker: Linker, arch: str) -> Version | None:
+    """The highest PTX version that a linker takes, which it states when offered an absurd one."""
+    try:
+        linker.link(f".version 99.9\n.target {arch}\n.address_size 64\n", arch, None)
+    except LinkError as error:
+        return Attempt(str(linker), "asked for its ceiling", str(error)).ceiling
+    return None
+
+
 @functools.cache
-def _installed(kind: type[NvJitLinker | PtxasLinker]) -> NvJitLinker | PtxasLinker | None:
+def _installed(kind: _Kind) -> NvJitLinker | PtxasLinker | None:
     try:
         return kind()
     except OSError:

@@ -1,0 +1,82 @@
+"""Check driver, toolkit and Numba, run a real push, and say how to fix what is wrong.
+
+The exit status is 1 where a problem is found, also one that numgpu repairs, and otherwise 0.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import math
+import sys
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from numgpu.compat.diagnosis.record import Record
+
+_LARGEST_RECORD = 1 << 20
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the command's arguments."""
+    parser.add_argument("--json", action="store_true", help="print verdict, findings and the record as JSON")
+    parser.add_argument(
+        "--from",
+        dest="saved",
+        metavar="FILE",
+        help="judge what --json printed elsewhere (- is standard input)",
+    )
+    parser.add_argument(
+        "--timeout", type=seconds, default=180.0, metavar="SECONDS", help="for each probe (default: 180)"
+    )
+
+
+def seconds(text: str) -> float:
+    """A time limit."""
+    if not 0 < float(text) < math.inf:
+        raise ValueError(text)
+    return float(text)
+
+
+def run(args: argparse.Namespace) -> int:
+    """Print the report."""
+    from numgpu.cli.doctor.collect import collect
+
+    if args.saved is None:
+        if sys.stderr.isatty():
+            print("Compiling and running test kernels; this can take a minute.", file=sys.stderr)
+        return _report(collect(args.timeout), args.json)
+    try:
+        return _report(_load(args.saved), args.json)
+    except OSError as error:
+        reason = error.strerror
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        reason = f"it is not what `numgpu doctor --json` prints ({type(error).__name__}: {error})"
+    raise args.parser.error(f"cannot read {args.saved!r}: {reason}")
+
+
+def _load(name: str) -> Record:
+    from numgpu.compat.diagnosis.record import FORMAT, Record
+
+    with open(0 if name == "-" else name, "rb", closefd=name != "-") as stream:
+        content = stream.read(_LARGEST_RECORD + 1)
+    if len(content) > _LARGEST_RECORD:
+        raise ValueError("a record is under 1 MiB")
+    data = json.loads(content)["record"]
+    if data["format"] != FORMAT:
+        raise ValueError(f"this numgpu reads format {FORMAT}, not {data['format']!r}; update it")
+    return Record(data)
+
+
+def _report(record: Record, as_json: bool) -> int:
+    from numgpu.cli.doctor.report import render
+    from numgpu.compat.diagnosis.verdict import judge
+
+    diagnosis, pin = judge(record), record.pin()
+    if as_json:
+        print(json.dumps({**asdict(diagnosis), "pin": pin and asdict(pin), "record": record.data}, indent=2))
+    else:
+        encoding = sys.stdout.encoding or "utf-8"
+        print(render(record, diagnosis).encode(encoding, "replace").decode(encoding))
+    return 0 if diagnosis.fine else 1

@@ -1,0 +1,87 @@
+"""A record and its diagnosis, for reading."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections.abc import Iterator
+from typing import Any
+
+from numgpu.compat.diagnosis.record import Record
+from numgpu.compat.diagnosis.verdict import Diagnosis
+
+_VERDICTS = {
+    "works": "works. numgpu runs on the GPU as it is.",
+    "works-with-repair": "works with a repair. numgpu runs on the GPU; other programs may not.",
+    "cpu-only": "CPU only. This process sees no NVIDIA GPU; numgpu runs on the CPU.",
+    "broken": "broken.",
+}
+_PARTS = {"nvvm": "libnvvm", "libdevice": "libdevice", "nvrtc": "NVRTC", "nvJitLink": "nvJitLink"}
+
+
+def render(record: Record, diagnosis: Diagnosis) -> str:
+    """The report: facts, findings with their fixes, and the verdict."""
+    rows = [*_machine(record), *_software(record), *_trials(record)]
+    lines = [f"{label:<11}{text}" for label, text in rows]
+    for finding in diagnosis.findings:
+        lines += ["", f"{'Problem' if finding.problem else 'Note'}: {finding.cause}"]
+        lines += [textwrap.indent(finding.summary, "  "), *(f"    {fix}" for fix in finding.fixes)]
+    text = "\n".join([*lines, "", f"Verdict: {_VERDICTS[diagnosis.verdict]}"])
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text)  # a record may come from anyone
+
+
+def _machine(record: Record) -> Iterator[tuple[str, str]]:
+    driver, system = record.driver, record.system
+    if driver.get("path"):
+        version = driver.get("version") or system["kernel_driver"] or "unknown version"
+        limits = [
+            f"{name} up to {driver[name.lower()]}" for name in ("CUDA", "PTX") if driver.get(name.lower())
+        ]
+        yield "driver", f"{', '.join([version, *limits])} ({driver['path']})"
+    else:
+        yield "driver", driver.get("died", "not found")
+    if system["wsl"]:
+        yield "system", "WSL2: the driver is installed and updated in Windows"
+    for index, gpu in enumerate(driver.get("gpus", [])):
+        yield f"GPU {index}", f"{gpu['name']} ({gpu['arch']})"
+    if not record.arches:
+        yield "GPU", "present, but not usable" if system["gpu_installed"] else "none"
+
+
+def _software(record: Record) -> Iterator[tuple[str, str]]:
+    system = record.system
+    for part, label in _PARTS.items():
+        yield label, "unknown" if "died" in record.toolkit else _part(record.toolkit.get(part))
+    for name in ("nvcc", "ptxas"):
+        program = system["programs"].get(name)
+        yield (
+            name,
+            f"{program['cuda'] or 'unknown release'} ({program['path']})" if program else "not on PATH",
+        )
+    yield "Python", f"{system['python']} ({system['prefix']}, {system['installer']})"
+    names = ("numba", "numba-cuda", "numpy")
+    yield "packages", ", ".join(f"{name} {record.packages.get(name, 'missing')}" for name in names)
+
+
+def _part(found: dict[str, Any] | None) -> str:
+    if not found:
+        return "not found"
+    release = (found.get("cuda") or "unknown release") + (f", PTX {found['ptx']}" if found.get("ptx") else "")
+    package = f": {found['package']}" if found["package"] else ""
+    return f"{release}, from {found['installer']}{package} ({found['path']})"
+
+
+def _trials(record: Record) -> Iterator[tuple[str, str]]:
+    numba, trial = record.numba, record.trial
+    yield "@cuda.jit", _failure(numba) or f"{numba.get('did', 'not tried')} ({numba.get('target')} target)"
+    where = "GPU" if trial.get("device") == "cuda" else "CPU"
+    yield "numgpu", _failure(trial) or f"pushed and summed particles on the {where}, with the right result"
+    for repair in trial.get("repairs", []):
+        yield "repair", repair["message"]
+
+
+def _failure(section: dict[str, Any]) -> str | None:
+    if not section:
+        return "not tried"
+    error = section.get("died") or section.get("import_error") or section.get("error")
+    return "fails: " + error.partition("\n")[0] if error else None
