@@ -6,6 +6,8 @@ Importing numgpu loads neither Numba nor NumPy and opens no GPU: each name is im
 from __future__ import annotations
 
 import importlib
+import os
+import sys
 from typing import Any
 
 __version__ = "0.1.0"
@@ -13,6 +15,14 @@ __version__ = "0.1.0"
 _PUBLIC = {
     "errors": "CacheWarning CompileError DeviceError LinkError NumgpuError OutOfMemoryError RepairWarning "
     "ToolkitMismatchError",
+    "binding": "bind eager synchronize",
+    "backends.cuda.rescue": "patch_numba",
+    "transfer": "to_numpy",
+    "species": "Species alpha electron positron proton",
+    "particles": "Particles",
+    "grid": "Grid",
+    "pushing": "push push_p push_x",
+    "reductions": "argmax argmin dot max mean min reduction sum var",
 }
 _SUBMODULES = ("compat", "io", "mpi", "plot")
 _HOME = {name: module for module, names in _PUBLIC.items() for name in names.split()}
@@ -31,3 +41,23 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return [*__all__, *_SUBMODULES, "__version__"]
+
+
+def _is_own_command() -> bool:
+    arguments = getattr(sys, "argv", None) or [""]
+    if arguments[0] == "-m":  # Python has yet to find the module; its name precedes its arguments
+        return sys.orig_argv[-len(arguments)].removeprefix("-m").partition(".")[0] == __name__
+    return os.path.basename(arguments[0]) == __name__
+
+
+def _bind_if_asked() -> None:
+    when = os.environ.get("NUMGPU_BIND", "")
+    if _is_own_command():  # doctor, explain and pin must work where binding does not
+        return
+    if when == "import":
+        __getattr__("bind")("cuda")
+    elif when:
+        raise ValueError(f"NUMGPU_BIND={when!r} is unknown: set it to 'import', or unset it")
+
+
+_bind_if_asked()

@@ -1,0 +1,17 @@
+"""Other libraries' arrays, seen as an address, a shape and a stream."""
+
+from numgpu.arrays.protocols import view, view_or_convert
+from numgpu.arrays.rules import REALS, require_alike, require_contiguous, require_numbers, require_outputs
+from numgpu.arrays.views import Array, View
+
+__all__ = [
+    "REALS",
+    "Array",
+    "View",
+    "require_alike",
+    "require_contiguous",
+    "require_numbers",
+    "require_outputs",
+    "view",
+    "view_or_convert",
+]

@@ -1,0 +1,45 @@
+"""Share a range of work among threads.
+
+Numba's `parallel=True` is not used: of its two usual threading layers, one aborts the process after `fork`
+and the other when two Python threads call at once.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+
+
+@functools.cache
+def _pool() -> ThreadPoolExecutor:
+    import numba
+
+    return ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS, thread_name_prefix="numgpu")
+
+
+os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def thread_count() -> int:
+    """What NUMBA_NUM_THREADS or numba.set_num_threads asks for."""
+    import numba
+
+    return numba.get_num_threads()
+
+
+def share(work: Callable[[int, int], None], n: int, grain: int) -> None:
+    """Call `work(start, stop)` on pieces of range(n) of at least `grain`, and wait for them all."""
+    pieces = min(n // grain, thread_count()) if n >= 2 * grain else 1
+    if pieces == 1:
+        work(0, n)
+        return
+    edges = [n * piece // pieces for piece in range(pieces + 1)]
+    others = [_pool().submit(work, edges[piece], edges[piece + 1]) for piece in range(1, pieces)]
+    try:
+        work(0, edges[1])
+    finally:
+        wait(others)  # also on Ctrl-C: they write to memory that the caller may be about to free
+    for other in others:
+        other.result()

@@ -1,0 +1,153 @@
+"""One GPU as a device."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+from collections.abc import Iterator
+from ctypes import c_size_t, c_uint64, c_void_p
+from typing import Any
+
+import numpy as np
+
+from numgpu.arrays import View, require_numbers, view
+from numgpu.backends.arguments import array_argument
+from numgpu.backends.cuda import kernel as kernels
+from numgpu.backends.cuda import streams
+from numgpu.backends.cuda.array import DeviceArray
+from numgpu.backends.cuda.binder import Binder
+from numgpu.backends.cuda.context import Context
+from numgpu.backends.cuda.launch import Function
+from numgpu.backends.cuda.memory import Pool, mapped_buffer
+from numgpu.backends.device import Args, Device, Shape
+from numgpu.compat import libcuda
+from numgpu.kernels import moving
+from numgpu.kernels.core import core_kernels
+from numgpu.kernels.spec import Kernel, Loop, Reduction, code
+
+_WRITES = {"f8": kernels.WRITE_FLOAT64, "f4": kernels.WRITE_FLOAT32}
+_REDUCE_BLOCK = (kernels.REDUCE_THREADS, 1, 1)
+_NO_OUTPUT = (None, None, None)
+
+
+class Gpu(Device):
+    """Opening it binds the core kernels, so that a mismatch stops a job at its start."""
+
+    gpu: int
+
+    def __init__(self, ordinal: int) -> None:
+        self.gpu, self.context = ordinal, Context(ordinal)
+        self.description = f"{self.context.name} ({self.context.arch})"
+        self.binder = Binder(self.context)
+        self._pool = Pool(self.context)
+        for kernel in core_kernels():
+            self.bind(kernel)
+        # One stream runs all reductions in turn, so they can share their scratch, though not their results.
+        self._partials = self.new(kernels.REDUCE_BLOCKS * kernels.MAX_STATE_WIDTH, np.float64)
+        self._finished = array_argument(view(self.zeros(1, np.uint32)))
+        self._results: list[Any] = []
+
+    def empty(self, shape: Shape, dtype: Any) -> DeviceArray:
+        shape, dtype = shape if isinstance(shape, tuple) else (shape,), np.dtype(dtype)
+        nbytes = dtype.itemsize
+        for length in shape:
+            nbytes *= int(length)
+        return DeviceArray(self, self._pool.allocate(nbytes), tuple(map(int, shape)), dtype)
+
+    def zeros(self, shape: Shape, dtype: Any) -> DeviceArray:
+        array = self.new(shape, dtype)
+        if array.size:
+            with self._in_order(array):
+                libcuda.call("cuMemsetD8_v2", c_uint64(array.address), 0, c_size_t(array.nbytes))
+        return array.owner
+
+    def copy(self, target: View, source: View) -> None:
+        if not target.size:
+            return
+        if source.gpu is None:
+            source = view(np.require(source.owner, target.dtype, "CA"))
+        if source.size == target.size and source.dtype == target.dtype and source.contiguous:
+            self._transfer(target, source)
+        elif source.gpu != self.gpu:
+            self.copy(target, self._dense_here(source))
+        else:
+            self.foreach(moving.convert(code(source.dtype), code(target.dtype)), *_walk(target, source))
+
+    def _dense_here(self, source: View) -> View:
+        if not source.contiguous:
+            raise ValueError(f"{source.name} is strided and on another GPU: pass a contiguous copy")
+        return self.holding_copy(source, source.dtype)
+
+    def download(self, source: View) -> np.ndarray[Any, Any]:
+        host = view(np.empty(source.shape, source.dtype))
+        if source.size:
+            self._transfer(host, source if source.contiguous else self.holding_copy(source, source.dtype))
+        return host.owner
+
+    def _transfer(self, target: View, source: View) -> None:
+        with self._in_order(target, source):
+            libcuda.call(
+                "cuMemcpy", c_uint64(target.address), c_uint64(source.address), c_size_t(target.nbytes)
+            )
+
+    @contextlib.contextmanager
+    def _in_order(self, *arrays: View) -> Iterator[None]:
+        with self.context.current():
+            others = streams.others(self.gpu, arrays)
+            streams.wait_for(others)
+            yield
+            streams.hand_back(others)
+
+    def free_memory(self) -> int:
+        return self._pool.free_bytes()
+
+    def bind(self, kernel: Kernel) -> Function:
+        return self.binder.bind(kernel)
+
+    def foreach(self, loop: Loop, n: int, args: Args, grain: int | None = None) -> None:
+        if n:
+            threads = loop.threads
+            self.binder.bind(loop).launch((-(-n // threads), 1, 1), (threads, 1, 1), (n, args))
+
+    def reduce(self, reduction: Reduction, n: int, args: Args) -> np.ndarray[Any, Any]:
+        """The kernel writes straight to host memory, which saves a copy's ten microseconds."""
+        with self.context.current():
+            try:
+                result = self._results.pop()
+            except IndexError:
+                result = mapped_buffer(8 * kernels.MAX_STATE_WIDTH)
+            self._launch(reduction, n, args, ctypes.addressof(result), kernels.WRITE_NOTHING, _NO_OUTPUT)
+            libcuda.call("cuStreamSynchronize", None)
+        state = np.frombuffer(result, reduction.state, reduction.width).copy()
+        self._results.append(result)
+        return state
+
+    def reduce_into(self, reduction: Reduction, n: int, args: Args, out: View) -> None:
+        self._launch(reduction, n, args, None, _WRITES.get(code(out.dtype), kernels.WRITE_INT64), (out,) * 3)
+
+    def _launch(self, reduction: Reduction, n: int, args: Args, result: Any, write: int, out: Args) -> None:
+        """The number of blocks comes from n alone, so that every card adds in the same order."""
+        blocks = min(-(-n // (kernels.REDUCE_THREADS * reduction.unroll)), kernels.REDUCE_BLOCKS) or 1
+        self.binder.bind(reduction).launch(
+            (blocks, 1, 1), _REDUCE_BLOCK, (n, args, self._partials, self._finished, result, write, out)
+        )
+
+    def synchronize(self) -> None:
+        with self.context.current():
+            libcuda.call("cuStreamSynchronize", c_void_p(streams.DEFAULT))
+
+
+def _walk(target: View, source: View) -> tuple[int, Args]:
+    """The length and arguments of the convert kernel."""
+    require_numbers(source)
+    item = source.dtype.itemsize
+    if source.size == 1 or source.contiguous:
+        axes = [(target.size, 0 if source.size == 1 else item)]
+    else:
+        axes = [(n, stride) for n, stride in zip(source.shape, source.strides, strict=True) if n > 1]
+    if len(axes) > 3 or source.address % item or any(stride % item for _, stride in axes):
+        raise ValueError(
+            f"{source.name} is misaligned, or strided in over three axes: pass a contiguous copy"
+        )
+    (_, first), (rows, second), (columns, third) = axes + [(1, 0)] * (3 - len(axes))
+    return target.size, (target, source, rows, columns, (first // item, second // item, third // item))

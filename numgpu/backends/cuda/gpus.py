@@ -1,0 +1,87 @@
+"""Find and open GPUs."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import threading
+from typing import TYPE_CHECKING
+
+from numgpu.backends.cuda.context import AFTER_FORK
+from numgpu.compat import libcuda
+from numgpu.errors import DeviceError, DriverError
+
+if TYPE_CHECKING:
+    from numgpu.backends.cuda.device import Gpu
+
+_NOT_INITIALIZED = 3
+
+_open: dict[int, Gpu] = {}
+_default: int | None = None
+_lock = threading.RLock()
+
+
+def count() -> int:
+    """How many GPUs this process sees. Raises DeviceError with the cause if there is none that works."""
+    try:
+        libcuda.call("cuInit", 0)
+        found = libcuda.query("cuDeviceGetCount", ctypes.c_int)
+    except DeviceError as error:
+        forked = isinstance(error, DriverError) and error.code == _NOT_INITIALIZED
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+        raise DeviceError(
+            f"no usable GPU: {error}"
+            + ("" if visible is None else f", with CUDA_VISIBLE_DEVICES={visible!r}")
+            + (f". {AFTER_FORK}" if forked else "")
+            + ". Run `numgpu doctor` for the cause, or pass device='cpu'"
+        ) from None
+    return found
+
+
+def any_present() -> bool:
+    """Whether there is an NVIDIA GPU, usable or not."""
+    from numgpu.compat.hardware import gpu_present
+
+    try:
+        return count() > 0
+    except DeviceError:
+        return gpu_present()
+
+
+def default_ordinal() -> int:
+    """The GPU that "cuda" means: the one last bound or first opened, else this thread's current one, else 0."""
+    if _default is not None:
+        return _default
+    count()
+    try:
+        return libcuda.query("cuCtxGetDevice", ctypes.c_int)
+    except DriverError:
+        return 0
+
+
+def make_default(ordinal: int) -> None:
+    global _default
+    _default = ordinal
+
+
+def open_gpu(ordinal: int) -> Gpu:
+    """The GPU with its core kernels bound."""
+    return _open.get(ordinal) or _open_first_time(ordinal)
+
+
+def _open_first_time(ordinal: int) -> Gpu:
+    from numgpu.backends.cuda.device import Gpu
+
+    with _lock:
+        if ordinal not in _open:
+            if ordinal >= (found := count()):
+                raise DeviceError(f"there is no GPU {ordinal}: this process sees {found}, counted from 0")
+            _open[ordinal] = Gpu(ordinal)
+            if _default is None:
+                make_default(ordinal)
+        return _open[ordinal]
+
+
+def opened() -> list[Gpu]:
+    """The GPUs that this process has opened so far."""
+    return list(_open.values())

@@ -1,0 +1,85 @@
+"""Load a cubin, and launch it with packed arguments."""
+
+from __future__ import annotations
+
+import ctypes
+import struct
+import threading
+from ctypes import addressof, c_int, c_size_t, c_void_p
+from typing import Any
+
+from numgpu.backends.arguments import flatten
+from numgpu.backends.cuda import streams
+from numgpu.backends.cuda.context import Context
+from numgpu.compat import libcuda
+
+MAX_PARAMETER_BYTES = 4096
+_BUFFER_POINTER, _BUFFER_SIZE = 1, 2
+_MAX_DYNAMIC_SHARED = 8
+_DEFAULT_SHARED_LIMIT = 48 << 10
+
+Dim3 = tuple[int, int, int]
+
+
+class _Parameters(threading.local):
+    """Each thread's own argument buffer, since a launch releases the GIL."""
+
+    def __init__(self) -> None:
+        self.buffer = ctypes.create_string_buffer(MAX_PARAMETER_BYTES)
+        self.size = c_size_t()
+        self.extra = (c_void_p * 5)(
+            _BUFFER_POINTER, addressof(self.buffer), _BUFFER_SIZE, addressof(self.size), None
+        )
+
+
+_parameters = _Parameters()
+
+
+class Function:
+    """A kernel that is loaded on one GPU, for the life of the process."""
+
+    def __init__(self, context: Context, cubin: bytes, entry: str, layout: struct.Struct) -> None:
+        self._context, self._layout = context, layout
+        self._shared_limit = _DEFAULT_SHARED_LIMIT // 2  # static shared memory counts against the limit too
+        with context.current():
+            module = libcuda.query("cuModuleLoadData", c_void_p, cubin)
+            self._handle = c_void_p(
+                libcuda.query("cuModuleGetFunction", c_void_p, c_void_p(module), entry.encode())
+            )
+        self._launch = libcuda.library().cuLaunchKernel
+
+    def resident_blocks(self, threads: int, shared: int = 0) -> int:
+        """How many blocks the whole GPU can hold at once."""
+        with self._context.current():
+            self._allow_shared(shared)
+            each = libcuda.query(
+                "cuOccupancyMaxActiveBlocksPerMultiprocessor", c_int, self._handle, threads, c_size_t(shared)
+            )
+        return each * self._context.multiprocessors
+
+    def launch(
+        self, grid: Dim3, block: Dim3, args: tuple[Any, ...], shared: int = 0, stream: int = streams.DEFAULT
+    ) -> None:
+        """Queue the kernel, in order with the streams of the arrays among `args`."""
+        values: list[Any] = []
+        arrays: list[Any] = []
+        flatten(args, values, arrays)
+        parameters, layout = _parameters, self._layout
+        with self._context.current():
+            self._allow_shared(shared)
+            others = streams.others(self._context.ordinal, arrays, stream)
+            if others:
+                streams.wait_for(others, stream)
+            layout.pack_into(parameters.buffer, 0, *values)
+            parameters.size.value = layout.size
+            extra = parameters.extra if layout.size else None
+            code = self._launch(self._handle, *grid, *block, shared, c_void_p(stream), None, extra)
+            if code:
+                raise libcuda.failure("cuLaunchKernel", code)
+            if others:
+                streams.hand_back(others, stream)
+
+    def _allow_shared(self, shared: int) -> None:
+        if shared > self._shared_limit:
+            libcuda.call("cuFuncSetAttribute", self._handle, _MAX_DYNAMIC_SHARED, shared)
+            self._shared_limit = shared

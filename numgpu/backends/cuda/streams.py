@@ -1,0 +1,66 @@
+"""Keep numgpu's work in order with other libraries' streams.
+
+numgpu queues everything on the legacy default stream. Where an array's producer works on another stream,
+events make numgpu wait for that stream first, and that stream wait for numgpu afterwards.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable
+from ctypes import c_void_p
+from typing import Any
+
+from numgpu.arrays import View
+from numgpu.arrays.views import UNKNOWN_STREAM
+from numgpu.compat import libcuda
+
+DEFAULT = 1
+"""The legacy default stream's handle, in the driver as in the array protocols."""
+_NO_TIMING = 2
+
+
+def others(gpu: int, arrays: Iterable[View], own: int = DEFAULT) -> set[int]:
+    """The streams besides `own` that may be working on the arrays.
+
+    CuPy's and PyTorch's current streams always count: either may hold a view of any of the arrays.
+    """
+    found = {array.stream for array in arrays if array.stream}
+    cupy, torch = sys.modules.get("cupy"), sys.modules.get("torch")
+    if cupy is not None and hasattr(cupy, "cuda"):
+        found.add(cupy.cuda.get_current_stream(gpu).ptr or DEFAULT)
+    if torch is not None and hasattr(torch, "cuda") and torch.cuda.is_initialized():
+        found.add(_torch_stream(torch, gpu) or DEFAULT)
+    found.discard(own)
+    return found
+
+
+def _torch_stream(torch: Any, gpu: int) -> int:
+    quick = getattr(torch._C, "_cuda_getCurrentRawStream", None)  # the public way costs as much as a launch
+    return quick(gpu) if quick else torch.cuda.current_stream(gpu).cuda_stream
+
+
+def wait_for(streams: Iterable[int], own: int = DEFAULT) -> None:
+    """Before the work: hold `own` until the streams have done what they have queued."""
+    for stream in streams:
+        _order(DEFAULT if stream == UNKNOWN_STREAM else stream, own)
+
+
+def hand_back(streams: Iterable[int], own: int = DEFAULT) -> None:
+    """After the work: hold the streams until `own` has done what it has queued."""
+    for stream in streams:
+        if stream == UNKNOWN_STREAM:
+            libcuda.call("cuStreamSynchronize", c_void_p(own))
+        else:
+            _order(own, stream)
+
+
+def _order(first: int, then: int) -> None:
+    if first == then:
+        return
+    event = c_void_p(libcuda.query("cuEventCreate", c_void_p, _NO_TIMING))
+    try:
+        libcuda.call("cuEventRecord", event, c_void_p(first))
+        libcuda.call("cuStreamWaitEvent", c_void_p(then), event, 0)
+    finally:
+        libcuda.call("cuEventDestroy_v2", event)

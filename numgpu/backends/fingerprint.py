@@ -1,0 +1,115 @@
+"""A digest of everything that Numba would compile into a function: code, helpers and captured constants."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import enum
+import hashlib
+import re
+import sys
+import types
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+_VERSIONED = frozenset({"numba", "numba_cuda", "numpy", "numgpu", *sys.stdlib_module_names})
+"""Packages whose contents are settled by their version, or for numgpu by a digest of its source."""
+_PLAIN = (type(None), bool, int, float, complex, str, bytes, np.generic, np.dtype, enum.Enum, range, slice)
+
+
+class _Opaque(Exception):
+    """A value whose effect on the code cannot be told."""
+
+
+def fingerprint(value: Any) -> str | None:
+    """A hex digest, or None where the function uses something unknown and so must not be cached."""
+    digest = hashlib.sha256()
+    try:
+        for piece in _pieces(value, {}, frozenset()):
+            data = piece if isinstance(piece, bytes) else piece.encode(errors="backslashreplace")
+            digest.update(b"%d:%b" % (len(data), data))
+    except _Opaque:
+        return None
+    return digest.hexdigest()
+
+
+def names_used(code: types.CodeType) -> frozenset[str]:
+    """The global and attribute names in a function, with those of the functions defined inside it."""
+    inner = (names_used(constant) for constant in code.co_consts if isinstance(constant, types.CodeType))
+    return frozenset(code.co_names).union(*inner)
+
+
+def is_library(value: Any) -> bool:
+    """Whether a module or function belongs to Python, NumPy, Numba or numgpu."""
+    name = value.__name__ if isinstance(value, types.ModuleType) else getattr(value, "__module__", None)
+    return str(name).partition(".")[0] in _VERSIONED
+
+
+def _pieces(value: Any, seen: dict[Any, Any], names: frozenset[str]) -> Iterator[str | bytes]:
+    """`names` are the attributes that the code at hand might take from a module."""
+    if isinstance(value, _PLAIN) or value is Ellipsis:
+        yield f"{type(value).__name__} {value.tobytes().hex() if isinstance(value, np.generic) else value!r}"
+    elif isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        yield from (f"{value.dtype.descr} {value.shape} {value.strides}", value.tobytes())
+    elif isinstance(value, tuple | list | frozenset):
+        yield f"{type(value).__name__} {getattr(value, '_fields', '')} {len(value)}"
+        for item in sorted(value, key=repr) if isinstance(value, frozenset) else value:
+            yield from _pieces(item, seen, names)
+    elif isinstance(value, dict):
+        yield from _pieces(sorted(value.items(), key=lambda item: repr(item[0])), seen, names)
+    elif isinstance(value, types.CodeType):
+        yield value.co_code
+        shape = (value.co_argcount, value.co_kwonlyargcount, value.co_names, value.co_varnames)
+        yield from _pieces((shape, value.co_freevars, value.co_consts), seen, names)
+    elif (key := (id(value), names if isinstance(value, types.ModuleType) else None)) in seen:
+        yield f"again {seen[key][0]}"
+    else:
+        seen[key] = (len(seen), value)
+        yield from _object_pieces(value, seen, names)
+
+
+def _object_pieces(value: Any, seen: dict[Any, Any], names: frozenset[str]) -> Iterator[str | bytes]:
+    if isinstance(value, types.FunctionType):
+        yield from _function_pieces(value, seen)
+    elif isinstance(value, types.ModuleType):
+        yield value.__name__
+        if not is_library(value):
+            yield from _pieces({name: vars(value)[name] for name in names & vars(value).keys()}, seen, names)
+    elif hasattr(value, "py_func") and hasattr(value, "targetoptions"):  # @njit or @cuda.jit
+        declared = [] if getattr(value, "_can_compile", True) else list(map(str, value.signatures))
+        yield from _pieces((value.py_func, value.targetoptions, declared), seen, names)
+    elif isinstance(value, type | types.BuiltinFunctionType) and is_library(value):
+        yield f"{value.__module__}.{value.__qualname__}"
+    elif isinstance(value, np.ufunc) and getattr(np, value.__name__, None) is value:
+        yield value.__name__
+    elif dataclasses.is_dataclass(value) and is_library(value):
+        yield from _pieces((type(value).__name__, vars(value)), seen, names)
+    elif is_library(value) and ".types." in type(value).__module__:  # a Numba type
+        yield str(value)
+    else:
+        raise _Opaque
+
+
+def _function_pieces(function: types.FunctionType, seen: dict[Any, Any]) -> Iterator[str | bytes]:
+    code = function.__code__
+    names = names_used(code)
+    yield f"{function.__module__}.{function.__qualname__}"
+    yield from _pieces((code, function.__defaults__, function.__kwdefaults__), seen, names)
+    for cell in function.__closure__ or ():
+        with contextlib.suppress(ValueError):  # a cell that is still empty
+            yield from _pieces(cell.cell_contents, seen, names)
+    if not is_library(function):
+        scope = function.__globals__
+        yield from _pieces({name: scope[name] for name in names & scope.keys()}, seen, names)
+        if _may_be_overloaded(code):
+            raise _Opaque
+
+
+def _may_be_overloaded(code: types.CodeType) -> bool:
+    """An @overload beside a function replaces its body with code that cannot be found from here."""
+    with contextlib.suppress(OSError):
+        return re.search(rb"\boverload\(", Path(code.co_filename).read_bytes()) is not None
+    return False

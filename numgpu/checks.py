@@ -1,0 +1,88 @@
+"""Checks of plain arguments. Each returns the clean value or raises an error that names the argument."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Collection
+from typing import Any
+
+Vector = tuple[float, float, float]
+
+
+def real(name: str, value: Any) -> float:
+    """A real number, which may be infinite or NaN."""
+    if type(value) is float:
+        return value
+    if not isinstance(value, str | bytes | complex) and getattr(value, "ndim", 0) == 0:
+        try:
+            return float(value)
+        except (TypeError, ValueError):
+            pass
+    raise TypeError(f"{name} must be a real number, not {describe(value)}")
+
+
+def finite(name: str, value: Any) -> float:
+    """A finite real number."""
+    number = real(name, value)
+    if not math.isfinite(number):
+        raise ValueError(f"{name} must be finite, not {number}")
+    return number
+
+
+def positive(name: str, value: Any) -> float:
+    """A finite number above zero."""
+    number = finite(name, value)
+    if number <= 0:
+        raise ValueError(f"{name} must be above zero, not {number}")
+    return number
+
+
+def count(name: str, value: Any, least: int = 0) -> int:
+    """A whole number of at least `least` that fits in 62 bits."""
+    try:
+        number = operator.index(value)
+    except TypeError:
+        hint = f"; write int({value!r})" if isinstance(value, float) and math.isfinite(value) else ""
+        raise TypeError(f"{name} must be an integer, not {describe(value)}{hint}") from None
+    if isinstance(value, bool):
+        raise TypeError(f"{name} must be an integer, not {value}")
+    if not least <= number < 1 << 62:
+        raise ValueError(f"{name} must be at least {least} and below 2**62, not {number}")
+    return number
+
+
+def triple(name: str, value: Any) -> tuple[Any, Any, Any]:
+    """Three things, one for each axis."""
+    if isinstance(value, str) or not hasattr(value, "__len__") or getattr(value, "ndim", 1) == 0:
+        raise TypeError(f"{name} must have three components, not be {describe(value)}")
+    if len(value) != 3:
+        raise ValueError(f"{name} must have three components, not {len(value)}")
+    return value[0], value[1], value[2]
+
+
+def vector(name: str, value: Any) -> Vector:
+    """Three finite numbers."""
+    x, y, z = triple(name, value)
+    return finite(f"{name}[0]", x), finite(f"{name}[1]", y), finite(f"{name}[2]", z)
+
+
+def choice(name: str, value: Any, options: Collection[Any]) -> Any:
+    """One of `options`."""
+    if isinstance(value, bool) or not getattr(value, "__hash__", None) or value not in options:
+        raise ValueError(f"unknown {name} {value!r}: choose one of {', '.join(map(repr, options))}")
+    return value
+
+
+def instance(name: str, value: Any, kind: type) -> None:
+    """An object of one of numgpu's classes."""
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} must be a numgpu.{kind.__name__}, not {describe(value)}")
+
+
+def describe(value: Any) -> str:
+    """A short account of a value, for an error message."""
+    if getattr(value, "shape", ()):
+        return f"an array of shape {tuple(value.shape)}"
+    text = repr(value)
+    return text if len(text) <= 60 else f"a {type(value).__name__}"

@@ -1,0 +1,53 @@
+"""Steps that all ranks of an MPI communicator take together. mpi4py itself is never imported here."""
+
+from __future__ import annotations
+
+import pickle
+import socket
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from numgpu.checks import describe
+
+T = TypeVar("T")
+
+
+def together(comm: Any, work: Callable[[], T]) -> T:
+    """Run `work` on every rank and return this rank's result.
+
+    Where it fails on any rank, all ranks raise that error, naming rank and host, so none is left waiting.
+    With `comm=None` this is a plain call.
+    """
+    if comm is None:
+        return work()
+    if not hasattr(comm, "allgather"):
+        raise TypeError(f"comm must be an mpi4py communicator such as MPI.COMM_WORLD, not {describe(comm)}")
+    try:
+        result = work()
+    except Exception as error:
+        raise _first(comm.allgather(_portable(error, comm.Get_rank()))) from error
+    failures = comm.allgather(None)
+    if any(failure is not None for failure in failures):
+        raise _first(failures)
+    return result
+
+
+def from_all(comm: Any, work: Callable[[], T]) -> list[T]:
+    """Like `together`, but return every rank's result, in rank order."""
+    result = together(comm, work)
+    return [result] if comm is None else comm.allgather(result)
+
+
+def _first(failures: list[Any]) -> Exception:
+    return next(failure for failure in failures if failure is not None)
+
+
+def _portable(error: Exception, rank: int) -> Exception:
+    """A copy of `error` that says where it happened and survives the trip to the other ranks."""
+    message = f"on rank {rank}, host {socket.gethostname()}: {error}"
+    try:
+        copy = type(error)(message)
+        vars(copy).update(vars(error))
+        return pickle.loads(pickle.dumps(copy))
+    except Exception:
+        return RuntimeError(f"{type(error).__name__} {message}")

@@ -1,0 +1,280 @@
+"""A set of macroparticles, as a structure of arrays on one device."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from numgpu import checks, transfer
+from numgpu.arrays import (
+    REALS,
+    Array,
+    View,
+    require_alike,
+    require_contiguous,
+    require_numbers,
+    require_outputs,
+    view,
+    view_or_convert,
+)
+from numgpu.backends import choice
+from numgpu.backends.device import Device
+from numgpu.species import Species, electron
+
+PHASE_SPACE = ("x", "y", "z", "ux", "uy", "uz")
+
+
+def _column(name: str, doc: str) -> Any:
+    def get(self: Particles) -> Array:
+        return self._originals.get(name, self._columns[name].owner)
+
+    def assign(self: Particles, values: Any) -> None:
+        if values is not get(self):  # `p.x += 1` ends by assigning the array to itself
+            self._assign(self._columns[name], view_or_convert(values, name))
+
+    return property(get, assign, doc=doc)
+
+
+class Particles:
+    """Macroparticles with positions x, y, z (m) and momenta ux, uy, uz (p/(mc) = γβ).
+
+    `weight` is the number of physical particles in each. Numbers stand for equal values, so
+    `Particles(x, 0, 0, 0, 0, 100)` works. `device` is "cpu", "cuda", "cuda:N" or "auto"; None leaves the
+    particles where the arrays are. `dtype` is float64 or float32; None takes the arrays' own.
+
+    The arrays are copied. `copy=False` adopts them or raises, and `copy=None` adopts those that it can.
+    Assigning to an array attribute fills that array in place. `p[mask]`, `p[indices]` and `p[slice]` are
+    copies that keep their ids.
+    """
+
+    x, y, z = (_column(name, "Position in m.") for name in PHASE_SPACE[:3])
+    ux, uy, uz = (_column(name, "Momentum over mc.") for name in PHASE_SPACE[3:])
+    weight = _column("weight", "Physical particles in each macroparticle.")
+    id = _column("id", "int64 labels that follow the particles; at first 0, 1, 2, ...")
+    status = _column("status", "int8: 0 while moving, k + 1 once stop k was hit, negative for other causes.")
+    stop_time = _column("stop_time", "When each particle stopped, in s; NaN while it moves.")
+
+    def __init__(
+        self,
+        x: Any,
+        y: Any,
+        z: Any,
+        ux: Any,
+        uy: Any,
+        uz: Any,
+        species: Species = electron,
+        weight: Any = 1.0,
+        device: str | None = None,
+        dtype: Any = None,
+        copy: bool | None = True,
+    ) -> None:
+        given = dict(zip((*PHASE_SPACE, "weight"), (x, y, z, ux, uy, uz, weight), strict=True))
+        seen = {name: view_or_convert(values, name) for name, values in given.items()}
+        n, dtype = _length(seen, device), _dtype(given, seen, dtype)
+        _check_species(species, n)
+        placed = next((array for array in seen.values() if array.shape), seen["x"])
+        backend = choice.holding(placed) if device is None else choice.named(device)
+        adopted = {} if copy else _adopt(given, seen, backend, dtype, insist=copy is not None)
+
+        self._originals = {name: given[name] for name in adopted}
+        self._columns = {
+            name: adopted.get(name) or _own_copy(backend, array, n, dtype) for name, array in seen.items()
+        }
+        self._columns["id"] = transfer.arange(backend, 0, n, name="id")
+        self._columns["status"] = view(backend.zeros(n, np.int8), "status")
+        self._columns["stop_time"] = transfer.filled(backend, n, np.nan, np.float64, "stop_time")
+        self._time = 0.0
+        self.species = species
+
+    @property
+    def species(self) -> Species:
+        """Charge and mass."""
+        return self._species
+
+    @species.setter
+    def species(self, species: Species) -> None:
+        _check_species(species, len(self))
+        arrays: tuple[Any, Any] = (None, None)
+        if np.ndim(species.charge) or np.ndim(species.mass):
+            charge, mass = (view(np.asarray(values)) for values in (species.charge, species.mass))
+            arrays = tuple(_own_copy(self._backend, a, len(self), np.float64) for a in (charge, mass))
+        self._species, self._charge_and_mass = species, arrays
+
+    @property
+    def time(self) -> float:
+        """The time in s at which the positions hold. `push` and `track` advance it."""
+        return self._time
+
+    @time.setter
+    def time(self, time: float) -> None:
+        self._time = checks.finite("time", time)
+
+    @property
+    def device(self) -> str:
+        """Where the arrays are: "cpu", "cuda" for this process's default GPU, or "cuda:N" for another."""
+        return choice.name_of(self._backend)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The type of the positions, momenta and weights."""
+        return self._columns["x"].dtype
+
+    def __len__(self) -> int:
+        return self._columns["x"].size
+
+    def __repr__(self) -> str:
+        return f"<Particles: {len(self):,} in {self.dtype} on {self.device}, at t = {self.time:g} s>"
+
+    def to(self, device: str) -> Particles:
+        """A copy on a device, also if that is where the particles are."""
+        backend = choice.named(device)
+        return self._derived(lambda column: transfer.copy_to(backend, column), self.species)
+
+    def copy(self) -> Particles:
+        """A copy on the same device."""
+        return self.to(self.device)
+
+    def __getitem__(self, selection: Any) -> Particles:
+        return self._take(_indices(selection, len(self), self._backend))
+
+    # What follows is for numgpu's own operations.
+
+    @property
+    def _backend(self) -> Device:
+        return choice.holding(self._columns["x"])
+
+    def _views(self, *names: str) -> tuple[View, ...]:
+        return tuple([self._columns[name] for name in names])
+
+    def _require_writable(self) -> None:
+        if self._originals:
+            require_outputs(self._views(*PHASE_SPACE), self._views("weight"))
+
+    def _take(self, indices: View) -> Particles:
+        """The particles at int64 indices on this device, which must be in range."""
+        species = self.species
+        if self._charge_and_mass[0] is not None:
+            on_host = transfer.to_numpy(indices)
+            species = Species(*(v[on_host] if np.ndim(v) else v for v in (species.charge, species.mass)))
+        return self._derived(lambda column: transfer.take(column, indices), species)
+
+    def _derived(self, change: Callable[[View], View], species: Species) -> Particles:
+        derived = object.__new__(Particles)
+        derived._columns = {name: change(column) for name, column in self._columns.items()}
+        derived._originals, derived._time, derived.species = {}, self.time, species
+        return derived
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self.copy()) if self._originals else vars(self)
+
+    def _assign(self, column: View, values: View) -> None:
+        require_numbers(values)
+        require_outputs([column])
+        if values.shape not in ((), column.shape):
+            raise ValueError(
+                f"{column.name} takes a number or {column.size} values, not shape {values.shape}"
+            )
+        if column.dtype.kind == "i":
+            _check_integers(column, values)
+        backend = self._backend
+        backend.copy(column, transfer.copy_to(backend, values, column.dtype))
+
+
+def _check_integers(column: View, values: View) -> None:
+    if values.dtype.kind == "f":
+        raise TypeError(f"{column.name} holds integers, not {values.dtype}")
+    if values.size and not np.can_cast(values.dtype, column.dtype):
+        host, limits = transfer.to_numpy(values), np.iinfo(column.dtype)
+        if int(host.min()) < limits.min or int(host.max()) > limits.max:
+            raise ValueError(
+                f"{column.name} holds {limits.min} to {limits.max}, and is given {host.min()} to {host.max()}"
+            )
+
+
+def _length(seen: dict[str, View], device: str | None) -> int:
+    for array in seen.values():
+        require_numbers(array)
+        if len(array.shape) > 1:
+            raise ValueError(
+                f"{array.name} must be 1-D, not of shape {array.shape}: pass {array.name}.ravel()"
+            )
+    arrays = [array for array in seen.values() if array.shape]
+    for array in arrays:
+        # Where a device is named, everything is copied there, wherever it comes from.
+        if device is None or array.shape != arrays[0].shape:
+            require_alike([arrays[0], array], dtypes=False)
+    return arrays[0].size if arrays else 1
+
+
+def _dtype(given: dict[str, Any], seen: dict[str, View], dtype: Any) -> np.dtype[Any]:
+    if dtype is not None:
+        if np.dtype(dtype) not in REALS:
+            raise TypeError(f"dtype must be float64 or float32, not {np.dtype(dtype)}")
+        return np.dtype(dtype)
+    typed = [seen[name] for name in PHASE_SPACE if hasattr(given[name], "dtype") and seen[name].shape]
+    floats = [array for array in typed if array.dtype.kind == "f"]
+    for array in floats:
+        if array.dtype.itemsize != floats[0].dtype.itemsize:
+            raise TypeError(
+                f"mixed dtypes: {floats[0].name} is {floats[0].dtype} and {array.name} is {array.dtype}; "
+                "pass dtype= to say which you want"
+            )
+    return floats[0].dtype.newbyteorder("=") if floats else np.dtype(np.float64)
+
+
+def _check_species(species: Species, n: int) -> None:
+    checks.instance("species", species, Species)
+    for name, values in (("charges", species.charge), ("masses", species.mass)):
+        if np.ndim(values) and len(values) != n:
+            raise ValueError(f"unequal lengths: the species has {len(values)} {name} for {n} particles")
+
+
+def _own_copy(backend: Device, array: View, n: int, dtype: Any) -> View:
+    if array.shape:
+        return transfer.copy_to(backend, array, dtype)
+    return transfer.filled(backend, n, transfer.to_numpy(array).item(), dtype, array.name)
+
+
+def _adopt(
+    given: dict[str, Any], seen: dict[str, View], backend: Device, dtype: np.dtype[Any], insist: bool
+) -> dict[str, View]:
+    adopted: dict[str, View] = {}
+    for name, array in seen.items():
+        if name == "weight" and not array.shape:
+            continue
+        try:
+            view(given[name], name)
+            if array.gpu != backend.gpu or array.dtype != dtype or not array.shape:
+                raise ValueError(f"{name} is {array.dtype} of shape {array.shape} on {array.place}")
+            require_contiguous([array])
+            # Read-only arrays can be adopted for statistics; what would write them refuses later.
+            if array.writable or not insist:
+                require_outputs([array], list(adopted.values()))
+            adopted[name] = array
+        except (TypeError, ValueError) as error:
+            if insist:
+                raise ValueError(
+                    f"copy=False cannot adopt {name} as {dtype} on {choice.name_of(backend)}: {error}. "
+                    "Leave copy=False out"
+                ) from None
+    return adopted
+
+
+def _indices(selection: Any, n: int, backend: Device) -> View:
+    """The int64 indices on `backend` that a slice, a mask or some integers select."""
+    if isinstance(selection, slice):
+        chosen = range(n)[selection]
+        return transfer.arange(backend, chosen.start, len(chosen), chosen.step)
+    seen = view_or_convert(selection, "the selection")
+    if seen.dtype == bool:
+        if seen.shape != (n,):
+            raise IndexError(f"a mask for {n} particles cannot have shape {seen.shape}")
+        return transfer.true_indices(transfer.copy_to(backend, seen))
+    if (seen.dtype.kind not in "iu" and seen.size) or len(seen.shape) > 1:
+        raise TypeError(f"select particles by a mask, integers or a slice, not {checks.describe(selection)}")
+    indices = np.atleast_1d(transfer.to_numpy(seen))
+    if (outside := (indices < -n) | (indices >= n)).any():
+        raise IndexError(f"index {indices[outside][0]} is out of range for {n} particles")
+    return transfer.copy_to(backend, view(indices.astype(np.int64) % max(n, 1)))

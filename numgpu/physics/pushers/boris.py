@@ -1,0 +1,15 @@
+"""Boris (1970): β̄ = (u⁺ + u⁻) / (2 γ(u⁻ + ε))."""
+
+from __future__ import annotations
+
+from numgpu.physics.jitable import jitable
+from numgpu.physics.kinematics import inverse_gamma
+from numgpu.physics.primitives import TWO, Real, Vec, add, scale
+from numgpu.physics.pushers.rotation import turn
+
+
+@jitable
+def boris(u: Vec, inv_gamma: Real, epsilon: Vec, tau: Vec) -> tuple[Vec, Real]:
+    u_minus = add(u, epsilon)
+    u_new = add(turn(u_minus, scale(inverse_gamma(u_minus), tau), TWO), epsilon)
+    return u_new, inverse_gamma(u_new)

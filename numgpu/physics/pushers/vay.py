@@ -1,0 +1,14 @@
+"""Vay, Phys. Plasmas 15, 056701 (2008): β̄ = (u⁺/γ⁺ + u⁻/γ⁻)/2."""
+
+from __future__ import annotations
+
+from numgpu.physics.jitable import jitable
+from numgpu.physics.primitives import ONE, TWO, Real, Vec, add_scaled, cross, scale
+from numgpu.physics.pushers.rotation import implicit_inverse_gamma, turn
+
+
+@jitable
+def vay(u: Vec, inv_gamma: Real, epsilon: Vec, tau: Vec) -> tuple[Vec, Real]:
+    u_prime = add_scaled(add_scaled(u, TWO, epsilon), inv_gamma, cross(u, tau))
+    inv_gamma_new = implicit_inverse_gamma(u_prime, tau)
+    return turn(u_prime, scale(inv_gamma_new, tau), ONE), inv_gamma_new

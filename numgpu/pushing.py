@@ -1,0 +1,137 @@
+"""One leapfrog step, in place, with the fields already at the particles."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from numgpu import checks, transfer
+from numgpu.arrays import (
+    REALS,
+    Array,
+    View,
+    require_alike,
+    require_contiguous,
+    require_outputs,
+    view,
+    view_or_convert,
+)
+from numgpu.backends.choice import holding
+from numgpu.kernels import pushing as kernels
+from numgpu.kernels.spec import code
+from numgpu.particles import PHASE_SPACE, Particles
+from numgpu.physics.kinematics import kick_factors
+from numgpu.physics.primitives import C
+from numgpu.physics.pushers import PUSHERS
+
+_PUSH_P_NAMES = ("ux", "uy", "uz", "inv_gamma", "Ex", "Ey", "Ez", "Bx", "By", "Bz")
+_PUSH_X_NAMES = (*PHASE_SPACE, "inv_gamma")
+
+
+def push_p(
+    ux: Array,
+    uy: Array,
+    uz: Array,
+    inv_gamma: Array,
+    Ex: Array,
+    Ey: Array,
+    Ez: Array,
+    Bx: Array,
+    By: Array,
+    Bz: Array,
+    q: float,
+    m: float,
+    n: int,
+    dt: float,
+    pusher: str = "vay",
+) -> None:
+    """Kick the first `n` momenta u = γβ by `dt` (s) in E (V/m) and B (T), for charge `q` (C) and mass `m` (kg).
+
+    The arguments and the default scheme are those of FBPIC's `push_p`. `inv_gamma` must hold 1/γ, which
+    Vay's scheme reads, and receives the new 1/γ.
+    """
+    arrays = list(map(view, (ux, uy, uz, inv_gamma, Ex, Ey, Ez, Bx, By, Bz), _PUSH_P_NAMES))
+    first = _check_arrays(arrays, outputs=4)
+    if (n := checks.count("n", n)) > first.size:
+        raise ValueError(f"n = {n} is past the end of arrays of length {first.size}")
+    factors = kick_factors(checks.finite("q", q), checks.positive("mass m", m), checks.finite("dt", dt))
+    kernel = kernels.push_p(checks.choice("pusher", pusher, PUSHERS), code(first.dtype))
+    holding(first).foreach(kernel, n, (*arrays, *factors))
+
+
+def push_x(
+    x: Array,
+    y: Array,
+    z: Array,
+    ux: Array,
+    uy: Array,
+    uz: Array,
+    inv_gamma: Array,
+    dt: float,
+    x_push: float = 1.0,
+    y_push: float = 1.0,
+    z_push: float = 1.0,
+) -> None:
+    """Drift positions (m) by `dt` (s) at the velocity c·u·inv_gamma, scaled along each axis by its `_push`.
+
+    The arguments are those of FBPIC's `push_x`.
+    """
+    arrays = list(map(view, (x, y, z, ux, uy, uz, inv_gamma), _PUSH_X_NAMES))
+    first = _check_arrays(arrays, outputs=3)
+    c_dt = C * checks.finite("dt", dt)
+    scales = map(checks.finite, ("x_push", "y_push", "z_push"), (x_push, y_push, z_push))
+    args = (*arrays, *[c_dt * scale for scale in scales])
+    holding(first).foreach(kernels.push_x(code(first.dtype)), first.size, args)
+
+
+def push(p: Particles, E: Any, B: Any, dt: float, pusher: str = "higuera-cary") -> None:
+    """Kick the momenta by `dt` (s) and then drift the positions by `dt`, in one pass over memory.
+
+    E (V/m) and B (T) are three components each, every one an array over the particles or a number. This is a
+    leapfrog step: the momenta lag the positions by dt/2. Stopped particles stay. `p.time` advances.
+    """
+    checks.instance("p", p, Particles)
+    dt = checks.finite("dt", dt)
+    kernel = kernels.push(checks.choice("pusher", pusher, PUSHERS), code(p.dtype))
+    phase_space = p._views(*PHASE_SPACE)
+    electric, magnetic = _field("E", E), _field("B", B)
+    arrays = [array for array in (*electric[0], *magnetic[0]) if array is not None]
+    if arrays:
+        _check_arrays([*phase_space, *arrays], outputs=6)
+    else:
+        p._require_writable()
+    charge, mass = p._charge_and_mass
+    factors = (0.0, 0.0) if charge else kick_factors(p.species.charge, p.species.mass, dt)
+    fields = (phase_space[:3], phase_space[3:], *p._views("status"), electric, magnetic)
+    p._backend.foreach(kernel, len(p), (*fields, charge is not None, charge, mass, dt, *factors, C * dt))
+    p.time += dt
+
+
+def _check_arrays(arrays: Sequence[View], outputs: int) -> View:
+    """Check arrays of which the first `outputs` are written, and return the first."""
+    first = arrays[0]
+    require_alike(arrays)
+    require_contiguous(arrays)
+    if first.dtype not in REALS:
+        raise TypeError(f"{first.name} has dtype {first.dtype}: use float64 or float32")
+    if len(first.shape) != 1:
+        raise ValueError(f"{first.name} must be 1-D, not of shape {first.shape}")
+    require_outputs(arrays[:outputs], arrays[outputs:])
+    return first
+
+
+def _field(name: str, field: Any) -> tuple[tuple[View | None, ...], int, tuple[float, ...]]:
+    """The kernel's form of a field: its arrays, a bit for each that is given, and the constants."""
+    arrays: list[View | None] = [None] * 3
+    given, constants = 0, [0.0] * 3
+    for axis, component in enumerate(checks.triple(name, field)):
+        label = name + "xyz"[axis]
+        if not isinstance(component, int | float):
+            seen = view_or_convert(component, label)
+            if seen.shape:
+                arrays[axis] = seen
+                given |= 1 << axis
+                continue
+            component = transfer.to_numpy(seen).item()
+        constants[axis] = checks.finite(label, component)
+    return tuple(arrays), given, tuple(constants)

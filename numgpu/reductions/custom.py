@@ -1,0 +1,88 @@
+"""A user's own reduction, on the same kernels as the standard ones."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from numgpu import checks
+from numgpu.arrays import Array
+from numgpu.backends import user_code
+from numgpu.backends.cuda import gpus
+from numgpu.kernels import reducing
+from numgpu.kernels.spec import Reduction, code
+from numgpu.reductions.folding import deliver, operands
+
+
+def reduction(
+    combine: Callable[[Any, Any], Any], identity: float, map: Callable[..., Any] | None = None
+) -> Callable[..., Any]:
+    """Make a reduction `r(*arrays, out=None, comm=None)` that folds `map(element, ...)` with `combine`.
+
+    `combine(a, b)` must be associative and commutative, with `combine(identity, a) == a`. `map` takes one
+    element of each array. Both are plain Python functions of numbers. The result is an int if `identity` and
+    all that the functions return are integers, and else a float. An empty array gives `identity`.
+
+    If a GPU is open, the float64 kernel is bound now; others are bound at their first use.
+    """
+    if not isinstance(identity, numbers.Real | np.bool_):
+        raise TypeError(f"identity must be a number, not {checks.describe(identity)}")
+    combine = user_code.freeze(_as_function(combine, 2), "combine")
+    mapping = user_code.freeze(_unchanged if map is None else _as_function(map, 1), "map")
+    arity = mapping.__code__.co_argcount
+    if combine.__code__.co_argcount != 2 or not arity:
+        raise TypeError("combine must take two arguments, and map one for each array")
+    kernels: dict[tuple[str, ...], Reduction] = {}
+
+    def kernel_for(items: tuple[str, ...]) -> Reduction:
+        if items not in kernels:
+            kernels[items] = reducing.custom(
+                combine, identity, mapping, items, _state(combine, identity, mapping, items)
+            )
+        return kernels[items]
+
+    def reduce(*arrays: Array, out: Array | None = None, comm: Any = None) -> Any:
+        if len(arrays) != arity:
+            raise TypeError(f"this reduction takes {arity} array(s), as its map does, not {len(arrays)}")
+        seen = operands(comm, tuple(f"array {k + 1}" for k in range(arity)), *arrays, dtypes=False)
+        kernel = kernel_for(tuple(code(array.dtype) for array in seen))
+        return deliver(kernel, seen, tuple(seen), kernel.state, out, comm)
+
+    try:
+        first = kernel_for(("f8",) * arity)
+    except TypeError:  # the functions may be meant for integers, as `a | b` is
+        first = kernel_for(("i8",) * arity)
+    for gpu in gpus.opened():
+        with user_code.blaming([combine, mapping]):
+            gpu.bind(first)
+    return reduce
+
+
+def _unchanged(element: Any) -> Any:
+    return element
+
+
+def _as_function(function: Any, arity: int) -> Any:
+    """Let built-ins such as `max`, `abs` and `operator.mul` stand for a function."""
+    if not callable(function) or hasattr(getattr(function, "py_func", function), "__code__"):
+        return function
+    return (lambda a: function(a)) if arity == 1 else (lambda a, b: function(a, b))
+
+
+def _state(combine: Any, identity: Any, mapping: Any, items: tuple[str, ...]) -> str:
+    """The type that the values are folded in."""
+    mapped = _number_kind(mapping, tuple(reducing.accumulator(item) for item in items))
+    kind = mapped if isinstance(identity, numbers.Integral | np.bool_) else "f8"
+    return "f8" if _number_kind(combine, (kind, kind)) == "f8" else kind
+
+
+def _number_kind(function: Any, arguments: tuple[str, ...]) -> str:
+    from numba import types
+
+    result = user_code.result_type(function, arguments)
+    if not isinstance(result, types.Float | types.Integer | types.Boolean):
+        raise user_code.wrong_result(function, "one real number", result)
+    return "f8" if isinstance(result, types.Float) else "i8"

@@ -1,0 +1,105 @@
+"""Run a reduction on this rank or on all, and hand over its answer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from numgpu import collective
+from numgpu.arrays import (
+    Array,
+    View,
+    require_alike,
+    require_contiguous,
+    require_numbers,
+    require_outputs,
+    view,
+    view_or_convert,
+)
+from numgpu.backends.choice import holding
+from numgpu.backends.device import Args, Device
+from numgpu.kernels.spec import Reduction
+from numgpu.transfer import dense
+
+State = np.ndarray[Any, Any]
+
+
+def operands(comm: Any, names: tuple[str, ...], *arrays: Any, dtypes: bool = True) -> list[View]:
+    """Dense arrays of numbers, of one shape and on one device."""
+
+    def check() -> list[View]:
+        seen = list(map(view_or_convert, arrays, names))
+        for array in seen:
+            require_numbers(array)
+        seen = list(map(dense, seen))
+        if len(seen) > 1:
+            require_alike(seen, dtypes)
+        return seen
+
+    return collective.together(comm, check)
+
+
+def fold(device: Device, kernel: Reduction, n: int, args: Args, comm: Any = None) -> State:
+    """The final state. With a communicator every rank merges all ranks' states, in rank order."""
+    if comm is None:
+        return device.reduce(kernel, n, args)
+    parts = collective.from_all(comm, lambda: (kernel.state, device.reduce(kernel, n, args)))
+    if len({kind for kind, _ in parts}) > 1:
+        raise TypeError("mixed dtypes: some ranks hold floats and others integers; give them all one dtype")
+    state = parts[0][1].copy()
+    with np.errstate(all="ignore"):
+        for _, other in parts[1:]:
+            kernel.merge(state, other.copy())
+    return state
+
+
+def deliver(
+    kernel: Reduction,
+    arrays: list[View],
+    args: Args,
+    result: str,
+    out: Array | None,
+    comm: Any,
+    inspect: Callable[[State], None] | None = None,
+) -> Any:
+    """Return the answer as a Python number of the kind `result` ("f8", "i8" or "u8"), or put it in `out`.
+
+    `inspect` sees the state whenever the host does, and may raise or warn.
+    """
+    device, n = holding(arrays[0]), arrays[0].size
+    if out is not None:
+        target = collective.together(comm, lambda: _target(out, result, arrays))
+        if comm is None:
+            device.reduce_into(kernel, n, args, target)
+            return out
+    state = fold(device, kernel, n, args, comm)
+    if inspect is None:
+        answer = kernel.answer(state, args)
+    else:
+        inspect(state)
+        with np.errstate(all="ignore"):
+            answer = kernel.answer(state, args)
+    number = float(answer) if result == "f8" else int(answer) % (1 << 64) if result == "u8" else int(answer)
+    if out is None:
+        return number
+    device.copy(target, view(np.asarray(number, result)))
+    return out
+
+
+def _target(out: Array, result: str, arrays: list[View]) -> View:
+    target = view(out, "out")
+    if target.gpu != arrays[0].gpu:
+        raise ValueError(f"mixed devices: out is on {target.place} and the data on {arrays[0].place}")
+    if target.size != 1:
+        raise ValueError(
+            f"out must have one element, not shape {target.shape}: pass a slice such as log[k:k+1]"
+        )
+    allowed = ("f8", "f4") if result == "f8" else ("i8", "f8") if result == "i8" else ("u8",)
+    if target.dtype not in map(np.dtype, allowed):
+        names = " or ".join(np.dtype(kind).name for kind in allowed)
+        raise TypeError(f"out must be {names} for this result, not {target.dtype}")
+    require_contiguous([target])
+    require_outputs([target], arrays)
+    return target

@@ -1,0 +1,102 @@
+"""NumPy's reductions, over all elements of an array of any shape.
+
+Each returns a Python number. With `out=`, a one-element array beside the data, it fills and returns that
+without waiting for the GPU. With `comm=`, an mpi4py communicator, it reduces over all ranks' arrays.
+Floats accumulate in float64 and integers in 64 bits, in an order that depends on the length alone.
+"""
+
+from __future__ import annotations
+
+import builtins
+import warnings
+from typing import Any
+
+from numgpu import checks, collective
+from numgpu.arrays import Array, View
+from numgpu.kernels import reducing
+from numgpu.kernels.spec import code
+from numgpu.reductions.folding import State, deliver, operands
+
+
+def sum(a: Array, *, out: Array | None = None, comm: Any = None) -> Any:
+    """The sum; 0 if `a` is empty. Integers wrap around at 64 bits, as in NumPy."""
+    arrays = operands(comm, ("a",), a)
+    return deliver(reducing.total(code(arrays[0].dtype)), arrays, (arrays[0],), _kind(arrays[0]), out, comm)
+
+
+def dot(a: Array, b: Array, *, out: Array | None = None, comm: Any = None) -> Any:
+    """Σ a·b for two 1-D arrays of one dtype."""
+    arrays = operands(comm, ("a", "b"), a, b)
+    if len(arrays[0].shape) > 1:
+        raise ValueError(f"dot takes 1-D arrays, not shape {arrays[0].shape}: pass a.ravel() and b.ravel()")
+    return deliver(reducing.dot(code(arrays[0].dtype)), arrays, tuple(arrays), _kind(arrays[0]), out, comm)
+
+
+def min(a: Array, *, out: Array | None = None, comm: Any = None) -> Any:
+    """The least element, or NaN if there is one. An empty array raises ValueError."""
+    return _extreme("min", a, out, comm)
+
+
+def max(a: Array, *, out: Array | None = None, comm: Any = None) -> Any:
+    """The greatest element, or NaN if there is one. An empty array raises ValueError."""
+    return _extreme("max", a, out, comm)
+
+
+def argmin(a: Array, *, out: Array | None = None, comm: Any = None) -> Any:
+    """The flat index of the first least element, or of the first NaN. Ranks' arrays count as joined."""
+    return _extreme("argmin", a, out, comm)
+
+
+def argmax(a: Array, *, out: Array | None = None, comm: Any = None) -> Any:
+    """The flat index of the first greatest element, or of the first NaN. Ranks' arrays count as joined."""
+    return _extreme("argmax", a, out, comm)
+
+
+def mean(a: Array, weights: Array | None = None, *, out: Array | None = None, comm: Any = None) -> Any:
+    """Σwa/Σw. An empty array gives NaN and a warning; weights that sum to zero raise ZeroDivisionError.
+
+    `out=` does not wait, so it receives NaN or infinity in both cases, with neither warning nor error.
+    """
+    return _moment(a, weights, False, 0.0, out, comm)
+
+
+def var(
+    a: Array, weights: Array | None = None, ddof: float = 0, *, out: Array | None = None, comm: Any = None
+) -> Any:
+    """The variance, from one read of the data, and accurate far from zero. Edge cases are as for `mean`.
+
+    The divisor is n − ddof, and with weights Σw − ddof·Σw²/Σw, as for `aweights` in `np.cov`.
+    """
+    return _moment(a, weights, True, checks.finite("ddof", ddof), out, comm)
+
+
+def _kind(array: View) -> str:
+    return {"f": "f8", "u": "u8"}.get(array.dtype.kind, "i8")
+
+
+def _extreme(name: str, a: Array, out: Array | None, comm: Any) -> Any:
+    arrays = operands(comm, ("a",), a)
+    sizes = collective.from_all(comm, lambda: arrays[0].size)
+    if not any(sizes):
+        raise ValueError(f"an empty array has no {name}")
+    first_index = 0 if comm is None else builtins.sum(sizes[: comm.Get_rank()])
+    item, wants_index = code(arrays[0].dtype), name.startswith("arg")
+    args = (arrays[0], reducing.extreme_flip(item, name.endswith("max")), first_index, wants_index)
+    return deliver(reducing.extreme(item), arrays, args, "i8" if wants_index else _kind(arrays[0]), out, comm)
+
+
+def _moment(
+    a: Array, weights: Array | None, variance: bool, ddof: float, out: Array | None, comm: Any
+) -> Any:
+    arrays = operands(comm, ("a", "weights"), *([a] if weights is None else [a, weights]), dtypes=False)
+    kernel = reducing.moments(code(arrays[0].dtype), None if weights is None else code(arrays[1].dtype))
+
+    def inspect(state: State) -> None:
+        total = state[reducing.WEIGHT]
+        if weights is not None and total == 0:
+            raise ZeroDivisionError("the weights sum to zero, so there is no weighted mean")
+        if weights is None and total <= ddof:
+            reason = f"{total:.0f} elements leave no degrees of freedom" if total else "the array is empty"
+            warnings.warn(f"{reason}: the result is not finite", RuntimeWarning, stacklevel=5)
+
+    return deliver(kernel, arrays, (arrays[0], arrays[-1], variance, ddof), "f8", out, comm, inspect)

@@ -1,0 +1,78 @@
+"""One fixture, `device`, runs a test on every back end.
+
+With NUMBA_ENABLE_CUDASIM=1, the tests marked `simulator` run their "cuda" case in Numba's simulator.
+"""
+
+import functools
+import os
+import tempfile
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--require-gpu", action="store_true", help="fail, not skip, the GPU tests without a GPU")
+
+
+def pytest_configure(config):
+    if "NUMGPU_CACHE_DIR" not in os.environ:
+        folder = tempfile.TemporaryDirectory(prefix="numgpu-cache-")
+        os.environ["NUMGPU_CACHE_DIR"] = folder.name
+        config.add_cleanup(folder.cleanup)
+    if SIMULATED:
+        from tests import simulator
+
+        simulator.install()
+
+
+def pytest_generate_tests(metafunc):
+    if "device" in metafunc.fixturenames:
+        if SIMULATED and metafunc.definition.get_closest_marker("simulator"):
+            metafunc.parametrize("device", ["cuda"], ids=["simulator"])
+        else:
+            metafunc.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+
+
+@functools.cache
+def why_no_gpu():
+    from numgpu import DeviceError
+    from numgpu.backends.cuda import gpus
+
+    if SIMULATED:
+        return "the simulator is on"
+    try:
+        gpus.count()
+    except DeviceError:
+        return "no usable GPU here"
+    return None
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and (reason := why_no_gpu()):
+        if item.config.getoption("--require-gpu"):
+            pytest.fail(f"--require-gpu: {reason}", pytrace=False)
+        pytest.skip(f"needs a GPU: {reason}")
+
+
+@pytest.fixture
+def put(device):
+    """Copy a NumPy array to the device under test."""
+    from numgpu import transfer
+    from numgpu.arrays import view
+    from numgpu.backends import choice
+
+    return lambda array: transfer.copy_to(choice.named(device), view(np.asarray(array))).owner
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(20240607)

@@ -1,0 +1,129 @@
+"""Run numgpu's CUDA back end on Numba's simulator.
+
+The kernels and all of the host code are the real ones. Only the driver is replaced: its memory is host
+memory, and a launch unpacks the real argument bytes into bounds-checked pointers for the simulator.
+"""
+
+import ctypes
+import itertools
+
+import numpy as np
+
+from numgpu.backends.arguments import parameter_layout
+from numgpu.backends.cuda import cache, compiler
+from numgpu.compat import libcuda
+
+MEMORY = 1 << 30
+ATTRIBUTES = {75: 9, 76: 0, 16: 2, 97: 48 << 10}
+
+
+class Pointer:
+    def __init__(self, items, first):
+        self.items, self.first = items, first
+
+    def _index(self, i):
+        if not 0 <= self.first + i < len(self.items):
+            raise IndexError(f"element {i} is outside the allocation")
+        return self.first + i
+
+    def __getitem__(self, i):
+        return self.items[self._index(i)]
+
+    def __setitem__(self, i, value):
+        self.items[self._index(i)] = np.asarray(value).astype(self.items.dtype)
+
+
+class Driver:
+    """The driver functions that numgpu calls. Those not written out succeed and do nothing."""
+
+    def __init__(self):
+        self.blocks, self.kernels = {}, []
+
+    def __getattr__(self, name):
+        method = getattr(type(self), "_" + name.removesuffix("_v2"), None)
+
+        def call(*args):
+            plain = [
+                getattr(arg, "value", arg) if isinstance(arg, ctypes._SimpleCData) else arg for arg in args
+            ]
+            return (method(self, *plain) if method else 0) or 0
+
+        return call
+
+    def _cuDeviceGetCount(self, count):
+        count._obj.value = 1
+
+    def _cuDeviceGetName(self, name, size, device):
+        name.value = b"Numba simulator"
+
+    def _cuDeviceGetAttribute(self, value, attribute, device):
+        value._obj.value = ATTRIBUTES[attribute]
+
+    def _cuDevicePrimaryCtxRetain(self, context, device):
+        context._obj.value = 1
+
+    def _cuOccupancyMaxActiveBlocksPerMultiprocessor(self, blocks, *_):
+        blocks._obj.value = 1
+
+    def _cuMemGetInfo(self, free, total):
+        free._obj.value, total._obj.value = MEMORY - sum(map(len, self.blocks.values())), MEMORY
+
+    def _cuMemAlloc(self, address, nbytes, *_):
+        if nbytes + sum(map(len, self.blocks.values())) > MEMORY:
+            return 2
+        block = np.full(nbytes, 0x7B, np.uint8)  # not zeros, which would hide a missing initialisation
+        address._obj.value = block.ctypes.data
+        self.blocks[block.ctypes.data] = block
+
+    _cuMemHostAlloc = _cuMemAlloc
+
+    def _cuMemFree(self, address):
+        del self.blocks[address]
+
+    def _cuMemsetD8(self, address, value, nbytes):
+        ctypes.memset(address, value, nbytes)
+
+    def _cuMemcpy(self, target, source, nbytes):
+        ctypes.memmove(target, source, nbytes)
+
+    def _cuModuleLoadData(self, module, image):
+        module._obj.value = int(image)
+
+    def _cuModuleGetFunction(self, function, module, name):
+        function._obj.value = module
+
+    def _cuLaunchKernel(self, function, gx, gy, gz, bx, by, bz, shared, stream, parameters, extra):
+        kernel = self.kernels[function - 1]
+        layout = parameter_layout(kernel.signature)
+        values = iter(layout.unpack(ctypes.string_at(extra[1], layout.size)))
+        with np.errstate(all="ignore"):
+            kernel.make()[(gx, gy, gz), (bx, by, bz), 0, shared](*self.unpack(kernel.signature, values))
+
+    def unpack(self, signature, values):
+        if isinstance(signature, tuple):
+            return tuple(self.unpack(part, values) for part in signature)
+        dtype = np.dtype(signature[:2])
+        if signature.endswith("[]"):
+            _, _, size, _, address, _, _ = itertools.islice(values, 7)
+            pointer = self.pointer(address, dtype)
+            return pointer.items[pointer.first : pointer.first + size]
+        return self.pointer(next(values), dtype) if signature.endswith("*") else dtype.type(next(values))
+
+    def pointer(self, address, dtype):
+        for start, block in list(self.blocks.items()):
+            if start <= address < start + len(block):
+                whole = block[: len(block) - len(block) % dtype.itemsize]
+                return Pointer(whole.view(dtype), (address - start) // dtype.itemsize)
+        return Pointer(np.empty(0, dtype), 0)
+
+    def build(self, kernel, arch):
+        self.kernels.append(kernel)
+        return compiler.Built(b"%d" % len(self.kernels), kernel.name, ())
+
+
+def install():
+    driver = Driver()
+    libcuda.library = lambda: driver
+    compiler.build = driver.build
+    cache.key = lambda kernel, arch: None
+    return driver
