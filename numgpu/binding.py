@@ -55,7 +55,7 @@ def bind(device: str = "cuda") -> BindReport:
 
 
 def synchronize() -> None:
-    """Wait for the work that numgpu has queued on any GPU. Only a timer needs this: reading a result waits."""
+    """Wait for all work that numgpu has queued. Only a timer needs this: reading a result waits."""
     for gpu in gpus.opened():
         gpu.synchronize()
 

@@ -21,6 +21,8 @@ from numgpu.arrays import (
 )
 from numgpu.backends import choice
 from numgpu.backends.device import Device
+from numgpu.kernels.pushing import drift
+from numgpu.kernels.spec import code
 from numgpu.species import Species, electron
 
 PHASE_SPACE = ("x", "y", "z", "ux", "uy", "uz")
@@ -96,7 +98,7 @@ class Particles:
     @species.setter
     def species(self, species: Species) -> None:
         _check_species(species, len(self))
-        arrays: tuple[Any, Any] = (None, None)
+        arrays: tuple[Any, ...] = (None, None)
         if np.ndim(species.charge) or np.ndim(species.mass):
             charge, mass = (view(np.asarray(values)) for values in (species.charge, species.mass))
             arrays = tuple(_own_copy(self._backend, a, len(self), np.float64) for a in (charge, mass))
@@ -110,6 +112,33 @@ class Particles:
     @time.setter
     def time(self, time: float) -> None:
         self._time = checks.finite("time", time)
+
+    @property
+    def time_offset(self) -> Array | None:
+        """Each particle's own time minus `time`, in s, or None where all are at one time.
+
+        Accelerator codes store a beam as it passes one z. Such a beam cannot be pushed before `drift_to`.
+        """
+        column = self._columns.get("time_offset")
+        return column and column.owner
+
+    @time_offset.setter
+    def time_offset(self, values: Any) -> None:
+        if values is None:
+            self._columns.pop("time_offset", None)
+        else:
+            column = self._backend.new(len(self), np.float64, "time_offset")
+            self._assign(column, view_or_convert(values, "time_offset"))
+            self._columns["time_offset"] = column
+
+    def drift_to(self, time: float | None = None) -> None:
+        """Move the particles in straight lines, in place, to one time in s; by default to `self.time`."""
+        time = self.time if time is None else checks.finite("time", time)
+        self._require_writable()
+        offset, arrays = self._columns.get("time_offset"), self._views(*PHASE_SPACE, "status")
+        args = (arrays[:3], arrays[3:6], arrays[6], offset is not None, offset, time - self.time)
+        self._backend.foreach(drift(code(self.dtype)), len(self), args)
+        self.time, self.time_offset = time, None
 
     @property
     def device(self) -> str:
@@ -151,6 +180,13 @@ class Particles:
     def _require_writable(self) -> None:
         if self._originals:
             require_outputs(self._views(*PHASE_SPACE), self._views("weight"))
+
+    def _require_one_time(self) -> None:
+        if "time_offset" in self._columns:
+            raise ValueError(
+                "these particles are each at their own time, as a beam stored at fixed z is: "
+                "call p.drift_to() first to bring them to one time"
+            )
 
     def _take(self, indices: View) -> Particles:
         """The particles at int64 indices on this device, which must be in range."""

@@ -45,7 +45,7 @@ def push_p(
     dt: float,
     pusher: str = "vay",
 ) -> None:
-    """Kick the first `n` momenta u = γβ by `dt` (s) in E (V/m) and B (T), for charge `q` (C) and mass `m` (kg).
+    """Kick the first `n` momenta u = γβ by `dt` (s) in E (V/m) and B (T), for charge q (C) and mass m (kg).
 
     The arguments and the default scheme are those of FBPIC's `push_p`. `inv_gamma` must hold 1/γ, which
     Vay's scheme reads, and receives the new 1/γ.
@@ -100,6 +100,7 @@ def push(p: Particles, E: Any, B: Any, dt: float, pusher: str = "higuera-cary") 
         _check_arrays([*phase_space, *arrays], outputs=6)
     else:
         p._require_writable()
+    p._require_one_time()
     charge, mass = p._charge_and_mass
     factors = (0.0, 0.0) if charge else kick_factors(p.species.charge, p.species.mass, dt)
     fields = (phase_space[:3], phase_space[3:], *p._views("status"), electric, magnetic)

@@ -142,3 +142,14 @@ def test_named_species():
     assert ng.electron.charge / ng.electron.mass == pytest.approx(-1.75882001e11)
     assert ng.proton.mass / ng.positron.mass == pytest.approx(1836.152673)
     assert (ng.alpha.charge, ng.alpha.mass / ng.proton.mass) == (2 * constants.e, pytest.approx(3.97259969))
+
+
+@pytest.mark.simulator
+def test_a_beam_at_fixed_z_must_be_drifted_before_it_is_pushed(device):
+    p = ng.Particles(np.zeros(3), 0, 0, 0, 0, 0.75, device=device)
+    p.time, p.time_offset = 5.0, [-1.0, 0.0, 2.0]
+    with pytest.raises(ValueError, match="drift_to"):
+        ng.push(p[1:], (0, 0, 0), (0, 0, 0), 1.0)
+    p.drift_to(6.0)
+    np.testing.assert_allclose(ng.to_numpy(p.z), 0.6 * constants.c * np.array([2, 1, -1]), rtol=1e-15)
+    assert (p.time, p.time_offset) == (6.0, None)

@@ -34,7 +34,7 @@ def require_alike(arrays: Sequence[View], dtypes: bool = True) -> None:
             )
         if dtypes and other.dtype is not dtype and other.dtype != dtype:
             raise TypeError(
-                f"mixed dtypes: {first.name} is {dtype} and {other.name} is {other.dtype}; convert one of them"
+                f"mixed dtypes: {first.name} is {dtype} and {other.name} is {other.dtype}; convert one"
             )
 
 

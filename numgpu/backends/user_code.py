@@ -86,9 +86,9 @@ def _settled(value: Any, names: frozenset[str], copies: dict[Any, Any]) -> Any:
             for name in names & vars(value).keys():
                 setattr(stand_in, name, _settled(vars(value)[name], names, copies))
         return copies[value, names]
-    name = getattr(value, "__name__", None) if callable(value) else None
-    if name in _SCALAR_FORMS and value is getattr(np, name):
-        return _SCALAR_FORMS[name]
+    called = getattr(value, "__name__", "") if callable(value) else ""
+    if called in _SCALAR_FORMS and value is getattr(np, called):
+        return _SCALAR_FORMS[called]
     return value.copy() if isinstance(value, np.ndarray) else value
 
 

@@ -86,4 +86,4 @@ LOGIC = Loop("logic", ("u1*", "u1*", "u1*", "i8"), _logic)
 """Bit k of `wanted` is the result where k of the two masks are true."""
 ARANGE = Loop("arange", ("i8*", "i8", "i8"), _arange)
 FIND_TRUE = Loop("find_true", ("u1*", "i8", "i8*", "i8*", "i8"), _find_true, grain=128)
-"""First count the true entries of each run; then, given where each run's share starts, write their indices."""
+"""First count the true entries of each run; then, given where each run's share starts, write the indices."""

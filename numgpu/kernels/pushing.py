@@ -9,7 +9,7 @@ from numgpu.kernels.access import load, store
 from numgpu.kernels.spec import Loop, scalar_type
 from numgpu.physics.jitable import jitable
 from numgpu.physics.kinematics import inverse_gamma, kick_factors
-from numgpu.physics.primitives import Real, Vec, add_scaled, scale
+from numgpu.physics.primitives import C, Real, Vec, add_scaled, scale
 from numgpu.physics.pushers import PUSHERS
 
 
@@ -69,6 +69,21 @@ def push(pusher: str, real: str) -> Loop:
     field = (arrays, "i4", (real,) * 3)
     signature = (arrays, arrays, "i1*", field, field, "i4", "f8*", "f8*", "f8", real, real, real)
     return Loop(f"push_{pusher}_{real}", signature, body)
+
+
+@functools.cache
+def drift(real: str) -> Loop:
+    """Free flight, for each particle's own share of a time."""
+
+    @jitable
+    def body(i: int, args: tuple[Any, ...]) -> None:
+        position, momentum, status, staggered, time_offset, duration = args
+        if status[i] == 0:
+            u, flight = load(momentum, i), duration - (time_offset[i] if staggered else 0.0)
+            store(position, i, add_scaled(load(position, i), C * flight * inverse_gamma(u), u))
+
+    arrays = (f"{real}*",) * 3
+    return Loop(f"drift_{real}", (arrays, arrays, "i1*", "i8", "f8*", "f8"), body)
 
 
 @jitable

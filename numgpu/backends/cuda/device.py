@@ -65,7 +65,7 @@ class Gpu(Device):
         if not target.size:
             return
         if source.gpu is None:
-            source = view(np.require(source.owner, target.dtype, "CA"))
+            source = view(np.require(source.owner, target.dtype, ["C", "A"]))
         if source.size == target.size and source.dtype == target.dtype and source.contiguous:
             self._transfer(target, source)
         elif source.gpu != self.gpu:

@@ -49,7 +49,7 @@ def any_present() -> bool:
 
 
 def default_ordinal() -> int:
-    """The GPU that "cuda" means: the one last bound or first opened, else this thread's current one, else 0."""
+    """What "cuda" means: the GPU last bound or first opened, else this thread's current one, else 0."""
     if _default is not None:
         return _default
     count()

@@ -97,7 +97,7 @@ def reduction(spec: Reduction, shuffles: bool) -> Any:
 
 @functools.cache
 def _block_merge(merge: Any, width: int, shuffles: bool) -> Any:
-    """A device function that leaves the block's state in thread 0: by halves in each warp, then across them."""
+    """A device function that leaves the block's state in thread 0: by halves in each warp, then across."""
 
     @cuda.jit(device=True)
     def through_shared(state: Any, other: Any, exchange: Any, rank: int, half: int, first_slot: int) -> None:

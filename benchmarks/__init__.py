@@ -1,0 +1,1 @@
+"""numgpu beside its peers. Run `python -m benchmarks` in a checkout."""

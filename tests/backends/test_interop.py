@@ -1,0 +1,152 @@
+"""Other libraries' arrays: no copies, and in order with their streams."""
+
+import gc
+
+import numpy as np
+import pytest
+from scipy.constants import c
+
+import numgpu as ng
+
+SPIN = 'extern "C" __global__ void spin() { for (long long t = clock64(); clock64() - t < 100000000;); }'
+
+
+def on_gpu(library, array):
+    if library == "numba":
+        from numba import cuda
+
+        return cuda.to_device(array)
+    module = pytest.importorskip(library)
+    if library == "jax":
+        module.config.update("jax_enable_x64", True)
+        return module.numpy.asarray(array)
+    return module.asarray(array) if library == "cupy" else module.from_numpy(array).cuda()
+
+
+class OnlyDLPack:
+    def __init__(self, array):
+        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+
+class OnlyInterface:
+    def __init__(self, array):
+        self.array, self.__cuda_array_interface__ = array, array.__cuda_array_interface__
+
+
+def test_a_host_array_with_only_dlpack():
+    assert ng.sum(OnlyDLPack(np.arange(5.0))) == 10
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("library", ["numba", "cupy", "torch"])
+def test_arrays_are_pushed_in_place(library):
+    arrays = [on_gpu(library, np.ones(1000)) for _ in range(7)]
+    ng.push_x(*arrays, 2 / c)
+    p = ng.Particles(*arrays[:6], copy=False)
+    ng.push(p, (0, 0, 0), (0, 0, 0), 2 / c)
+    assert (p.device, p.x is arrays[0]) == ("cuda", True)
+    assert float(arrays[0][999]) == pytest.approx(4)
+    assert ng.sum(arrays[0][10:]) == pytest.approx(4 * 990)
+    assert ng.sum(arrays[0][:0]) == 0
+
+
+@pytest.mark.gpu
+def test_jax_arrays_are_read_but_never_written(rng):
+    data = rng.normal(size=5000)
+    array = on_gpu("jax", data)
+    assert ng.sum(array * 2) == pytest.approx(2 * data.sum())
+    assert ng.Particles(array, 0, 0, 0, 0, 0).device == "cuda"
+    with pytest.raises(ValueError, match="read-only"):
+        ng.push_x(*[array + k for k in range(7)], 1.0)
+
+
+@pytest.mark.gpu
+def test_a_tensor_that_requires_grad_is_not_written():
+    arrays = [on_gpu("torch", np.ones(3)).requires_grad_() for _ in range(7)]
+    assert ng.sum(arrays[0]) == 3
+    with pytest.raises(ValueError, match="read-only"):
+        ng.push_x(*arrays, 1.0)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("wrap", [lambda array: array, OnlyDLPack, OnlyInterface])
+def test_offset_and_strided_views(rng, wrap):
+    data = rng.normal(size=(6, 50, 40))
+    array = on_gpu("cupy", data)
+    for pick in (
+        lambda a: a.ravel()[3:],
+        lambda a: a.ravel()[::-3],
+        lambda a: a[1:, ::2].T,
+        lambda a: a[2, :, 5],
+    ):
+        assert ng.sum(wrap(pick(array))) == pytest.approx(pick(data).sum())
+        assert ng.argmin(wrap(pick(array))) == pick(data).argmin()
+        np.testing.assert_array_equal(ng.to_numpy(wrap(pick(array))), pick(data))
+    shifted = array.ravel()[1:].copy()
+    assert ng.sum(wrap(array.ravel()[1:])) == ng.sum(shifted)
+    with pytest.raises(ValueError, match="strided"):
+        ng.push_x(*[wrap(array[0, :, k]) for k in range(7)], 1.0)
+
+
+@pytest.mark.gpu
+def test_a_view_at_an_odd_byte_is_reduced_and_not_pushed():
+    cupy = pytest.importorskip("cupy")
+    raw = cupy.asarray(np.concatenate([np.zeros(1, "u1"), np.arange(100.0).view("u1")]))
+    odd = cupy.ndarray(100, float, raw.data + 1)
+    assert ng.sum(odd) == 4950
+    with pytest.raises(ValueError, match="misaligned"):
+        ng.push_x(odd, *[cupy.ones(100) for _ in range(6)], 1.0)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    "borrow", ["cupy.asarray", "cupy.from_dlpack", "torch.from_dlpack", "jax.dlpack.from_dlpack"]
+)
+def test_our_arrays_are_lent_without_a_copy_and_outlive_their_particles(borrow):
+    on_gpu(borrow.partition(".")[0], np.ones(1))
+    module, _, function = borrow.rpartition(".")
+    p = ng.Particles(np.zeros(100), 0, 0, 1, 1, 1, device="cuda")
+    theirs = getattr(pytest.importorskip(module), function)(p.x)
+    ng.push(p, (0, 0, 0), (0, 0, 0), 2 / c)
+    ng.synchronize()
+    del p
+    gc.collect()
+    ng.Particles(np.full(100, 7.0), 7, 7, 7, 7, 7, device="cuda")
+    assert float(theirs.sum()) == pytest.approx(100)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("library", ["cupy", "torch"])
+def test_work_is_ordered_with_a_side_stream_both_ways(library):
+    cupy, module = pytest.importorskip("cupy"), pytest.importorskip(library)
+    spin = cupy.RawKernel(SPIN, "spin")
+    arrays = [on_gpu(library, np.ones(1 << 16)) for _ in range(7)]
+    p = ng.Particles(np.ones(1 << 16), 0, 0, 0, 0, 0, device="cuda")
+    own = module.from_dlpack(p.x)
+    side = cupy.cuda.Stream(non_blocking=True)
+    for stall in (cupy.cuda.Stream.null, side, cupy.cuda.Stream.null):  # the first round loads the kernels
+        arrays[0][:], own[:] = 1, 1
+        cupy.cuda.runtime.deviceSynchronize()
+        with stall:
+            spin((1,), (1,), ())
+        with side if library == "cupy" else module.cuda.stream(module.cuda.ExternalStream(side.ptr)):
+            arrays[0] *= 5
+            own *= 3
+            ng.push_x(*arrays, 2 / c)
+            assert float(arrays[0].sum()) == pytest.approx(7 << 16)
+            assert ng.sum(p.x) == 3 << 16
+
+
+@pytest.mark.gpu
+def test_work_is_ordered_with_the_stream_of_a_numba_array():
+    from numba import cuda
+
+    cupy = pytest.importorskip("cupy")
+    side = cupy.cuda.Stream(non_blocking=True)
+    array = cuda.to_device(np.ones(1000), stream=cuda.external_stream(side.ptr))
+    alias = cupy.asarray(array)
+    with side:
+        alias *= 1
+        cupy.RawKernel(SPIN, "spin")((1,), (1,), ())
+        alias *= 4
+    assert ng.sum(array) == 4000
