@@ -78,9 +78,11 @@ def pin_for(cuda: Version, notes: tuple[str, ...] = ()) -> Pin:
     name = dotted(cuda)
     if cuda >= tables.FIRST_SPLIT_TOOLKIT:
         conda, pip = f"cuda-version={name}", f"cuda-toolkit=={name}.*"
+        seen = tables.LAST_SEEN_ON_CONDA_FORGE
+        wanted = conda if cuda <= seen else f'"cuda-version>={dotted(seen)},<={name}"'
         commands = (
             f'pip install "numba-cuda[cu{cuda[0]}]" "{pip}"',
-            f"conda install -c conda-forge {conda} {' '.join(tables.CONDA_PACKAGES)}",
+            f"conda install -c conda-forge {wanted} {' '.join(tables.CONDA_PACKAGES)}",
         )
         if cuda[0] == 12:
             notes += (REMOVE_CUDA_13,)

@@ -27,6 +27,6 @@ def announce(repair: Repair) -> None:
     """
     with _lock:
         if repair.kind not in _announced:
-            advice = "`numgpu doctor` shows how to remove the cause."
-            warnings.warn(f"{repair.kind}: {repair.message} {advice}", RepairWarning, stacklevel=2)
+            text = f"{repair.kind}: {repair.message} `numgpu doctor` shows how to remove the cause."
+            warnings.warn_explicit(text, RepairWarning, "numgpu", 0)  # no line of source is to blame
             _announced.add(repair.kind)

@@ -103,6 +103,7 @@ LAST_DRIVER = {(10, 2): 470, (11, 8): 470, (12, 9): 580}
 # conda-forge calls the toolkit `cudatoolkit` in the first range, and `cuda-version` from the second on.
 FIRST_ON_CONDA_FORGE = (9, 2)
 FIRST_SPLIT_TOOLKIT = (12, 0)
+LAST_SEEN_ON_CONDA_FORGE = (13, 4)  # the command for a later release also accepts this one
 CONDA_PACKAGES = ("cuda-nvcc-impl", "cuda-nvrtc", "libnvjitlink")
 
 # Numba prefers these wheels to their -cu12 namesakes, and pip leaves them in place on a downgrade.

@@ -123,7 +123,9 @@ def _climb(library: Library, modules: list[str], own: _NumbaLinker) -> None:
     linkers: list[Linker] = [own]
     if len(modules) == 1 and not library.links_other_files:
         linkers += default_linkers()
-    linked = link(modules[0], library.arch, linkers, name=library.name, max_registers=library.max_registers)
+    header = read_header(modules[0])
+    arch = library.arch if header and header.target.suffix else library.arch.rstrip("af")
+    linked = link(modules[0], arch, linkers, name=library.name, max_registers=library.max_registers)
     if not library.linked:
         library.keep(linked.cubin)
     if library.uses_lto:

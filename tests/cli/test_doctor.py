@@ -1,0 +1,233 @@
+import copy
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from numgpu.cli import main
+from numgpu.cli.doctor.collect import collect_driver
+from numgpu.compat import gpus
+from numgpu.compat.diagnosis.verdict import judge
+from tests.compat.support import driver_double, new_compiler, numgpu
+
+
+def part(cuda, **more):
+    return {"path": "/env/lib/x.so", "installer": "pip", "package": None, "cuda": cuda, **more}
+
+
+HEALTHY = {
+    "format": 1,
+    "system": {
+        "python": "3.12.3",
+        "prefix": "/my env",
+        "installer": "pip",
+        "conda_inactive": False,
+        "conda_has_toolkit": False,
+        "wsl": False,
+        "gpu_installed": True,
+        "gpus_hidden": False,
+        "kernel_driver": "550.90.07",
+        "variables": {},
+        "packages": {"numba": "0.62.1", "numba-cuda": "0.30.4", "numpy": "2.2.6"},
+        "programs": {},
+    },
+    "driver": {
+        "path": "/usr/lib64/libcuda.so.550.90.07",
+        "version": "550.90.07",
+        "cuda": "12.4",
+        "ptx": "8.4",
+        "gpus": [{"name": "A100", "arch": "sm_80"}],
+    },
+    "toolkit": {
+        "nvvm": part("12.4", ptx="8.4"),
+        "libdevice": part("12.4"),
+        "nvrtc": part("12.4"),
+        "nvJitLink": part("12.9"),
+    },
+    "numba": {"target": "numba-cuda", "did": "runs"},
+    "trial": {"device": "cuda", "repairs": []},
+}
+REPAIRED = {"trial": {"repairs": [{"kind": "ptx-lowered", "message": "Lowered."}]}}
+NO_GPUS = {"driver": {"gpus": [], "error": "it failed", "code": 100}, "trial": {"device": "cpu"}}
+CUDA_13 = {"toolkit": {name: part("13.0", ptx="9.0") for name in HEALTHY["toolkit"]}}
+
+
+def changed(*changes):
+    record = copy.deepcopy(HEALTHY)
+    for change in changes:
+        for section, values in change.items():
+            record[section] = values if "died" in values else record[section] | values
+    return record
+
+
+@pytest.fixture
+def judged(tmp_path, capsys):
+    def run(record, *flags, encoding="utf-8"):
+        (tmp_path / "saved.json").write_text(json.dumps({"record": record}), encoding)
+        return main(["doctor", "--from", str(tmp_path / "saved.json"), *flags]), capsys.readouterr().out
+
+    return run
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_healthy_record(judged, encoding):
+    status, text = judged(HEALTHY, encoding=encoding)
+    assert (status, "Problem" in text, "Verdict: works." in text) == (0, False, True)
+
+
+@pytest.mark.parametrize(
+    ("changes", "verdict", "cause", "fix"),
+    [
+        ([CUDA_13, REPAIRED], "works-with-repair", "ptx-too-new", '"cuda-toolkit==12.4.*"'),
+        (
+            [CUDA_13, REPAIRED, {"system": {"installer": "uv"}}],
+            "works-with-repair",
+            "ptx-too-new",
+            "uv pip install",
+        ),
+        (
+            [CUDA_13, REPAIRED, {"system": {"packages": {"nvidia-nvvm": "13.0.88"}}}],
+            "works-with-repair",
+            "ptx-too-new",
+            "pip uninstall nvidia-nvvm",
+        ),
+        (
+            [{"toolkit": {"nvvm": None}, "system": {"installer": "conda"}, "trial": {"died": "crashed"}}],
+            "broken",
+            "toolkit-missing",
+            "conda install -c conda-forge cuda-version=12.4",
+        ),
+        (
+            [{"toolkit": {"nvJitLink": part("12.3")}}],
+            "works",
+            "nvjitlink-too-old",
+            "nvjitlink-cu12>=12.4,<13",
+        ),
+        ([{"toolkit": {"nvrtc": part("13.0")}}], "works", "mixed-toolkits", "12.4"),
+        (
+            [REPAIRED, {"driver": {"cuda": "12.8", "gpus": [{"name": "RTX 5090", "arch": "sm_120"}]}}],
+            "works-with-repair",
+            "gpu-too-new",
+            "12.8",
+        ),
+        (
+            [
+                CUDA_13,
+                {"driver": {"cuda": "13.0", "ptx": "9.0", "gpus": [{"name": "V100", "arch": "sm_70"}]}},
+            ],
+            "works",
+            "gpu-dropped",
+            "12.9",
+        ),
+        ([NO_GPUS, {"system": {"gpus_hidden": True}}], "cpu-only", "no-device", "CUDA_VISIBLE_DEVICES"),
+        ([NO_GPUS], "broken", "no-device", "CUDA_VISIBLE_DEVICES"),
+        ([NO_GPUS, {"driver": {"path": None}}], "broken", "driver-missing", "--gpus"),
+        ([NO_GPUS, {"system": {"kernel_driver": "535.54.03"}}], "broken", "driver-mismatch", "Reboot"),
+        ([NO_GPUS, {"system": {"wsl": True}}], "broken", "wsl-linux-driver", "/usr/lib/wsl/lib"),
+        (
+            [{"system": {"conda_inactive": True, "conda_has_toolkit": True}}],
+            "works",
+            "conda-not-activated",
+            "conda activate '/my env'",
+        ),
+        (
+            [{"system": {"programs": {"nvcc": {"path": "/usr/bin/nvcc", "cuda": "7.5"}}}}],
+            "works",
+            "compiler-too-old",
+            "PATH",
+        ),
+        ([{"numba": {"error": "KeyError: 3"}}], "works", "numba-failed", "--upgrade numba"),
+    ],
+)
+def test_each_fault_is_named_with_its_fix(judged, changes, verdict, cause, fix):
+    record = changed(*changes)
+    record["toolkit"] = {name: found for name, found in record["toolkit"].items() if found}
+    status, text = judged(record, "--json")
+    report = json.loads(text)
+    (finding,) = [finding for finding in report["findings"] if finding["cause"] == cause]
+    assert (status, report["verdict"]) == (1, verdict)
+    assert fix in "\n".join(finding["fixes"])
+    assert f"Problem: {cause}" in judged(record)[1]
+
+
+def test_a_machine_without_gpu_or_toolkit_is_fine(judged):
+    record = changed(NO_GPUS, {"system": {"gpu_installed": False, "packages": {"numba": "0.62.1"}}})
+    status, text = judged(record | {"toolkit": {}})
+    assert (status, "CPU only" in text) == (0, True)
+
+
+@given(
+    place=st.sampled_from([(name, key) for name in list(HEALTHY)[1:] for key in HEALTHY[name]]),
+    value=st.sampled_from([None, 3, "", "\x1b[2J\ud800", [], [1], {}, {"a": 1}, {"nvcc": {}}]),
+)
+def test_a_damaged_record_is_judged_or_refused(judged, place, value):
+    try:
+        status, text = judged(changed({place[0]: {place[1]: value}}))
+    except SystemExit as refusal:
+        status, text = refusal.code, ""
+    assert status in (0, 1, 2)
+    assert "\x1b" not in text
+
+
+@pytest.mark.parametrize(
+    "content", ["", "[]", "[" * 100_000, " " * 2_000_000, '{"record": {"format": 2}}', None], ids=range(6)
+)
+def test_what_is_no_record_is_wrong_usage(tmp_path, capsys, content):
+    if content is not None:
+        (tmp_path / "saved").write_text(content)
+    with pytest.raises(SystemExit, match="2"):
+        main(["doctor", "--from", str(tmp_path / "saved")])
+    assert "cannot read" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("init", "timeout", "cause", "words"),
+    [
+        (34, 60, "stub-driver", "libcuda.so.1"),
+        (802, 60, "fabric-manager", "802"),
+        (804, 60, "forward-compat", "804"),
+        ("crash", 60, "probe-died", "Segmentation fault"),
+        ("hang", 0.5, "probe-died", "did not finish in 0.5 s"),
+    ],
+)
+def test_a_failing_driver_is_a_finding(tmp_path_factory, monkeypatch, init, timeout, cause, words):
+    for name, value in driver_double(tmp_path_factory, init=init).items():
+        monkeypatch.setenv(name, value)
+    finding = judge(collect_driver(timeout)).findings[0]
+    assert finding.cause == cause
+    assert words in finding.summary
+
+
+def doctor(variables):
+    done = numgpu("doctor", "--json", env=variables)
+    print(numgpu("doctor", "--from", "-", input=done.stdout).stdout, done.stderr)
+    report = json.loads(done.stdout)
+    return done.returncode, report, [finding["cause"] for finding in report["findings"] if finding["problem"]]
+
+
+def test_with_no_gpu_the_trial_runs_on_the_cpu():
+    _, report, _ = doctor({"CUDA_VISIBLE_DEVICES": ""})
+    assert (report["verdict"], report["record"]["trial"]) == ("cpu-only", {"device": "cpu", "repairs": []})
+
+
+def test_it_works_when_numba_does_not(tmp_path):
+    (tmp_path / "numba.py").write_text("raise ImportError('Numba needs NumPy 2.1 or less. Got NumPy 2.2.')")
+    status, report, problems = doctor({"PYTHONPATH": str(tmp_path)})
+    assert (status, report["verdict"]) == (1, "broken")
+    assert "numpy-too-new" in problems
+
+
+@pytest.mark.gpu
+def test_a_healthy_gpu_machine():
+    status, report, problems = doctor({})
+    assert (status, report["verdict"], problems) == (0, "works", [])
+
+
+@pytest.mark.gpu
+def test_a_mismatched_gpu_machine():
+    if gpus.driver_level() >= (13, 5):
+        pytest.skip("the driver is as new as NUMGPU_TEST_NEW_NVVM")
+    status, report, problems = doctor(new_compiler())
+    assert (status, report["verdict"], problems[0]) == (1, "works-with-repair", "ptx-too-new")
+    assert report["pin"]["cuda"] == report["record"]["driver"]["cuda"]

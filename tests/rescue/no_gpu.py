@@ -1,0 +1,23 @@
+"""Builds plain Numba kernels for a GPU that is not there. A script under test imports this."""
+
+from types import SimpleNamespace
+
+from numba import cuda, float64
+from numba.cuda import dispatcher
+from numba.cuda.cudadrv import devices
+
+
+def accumulate(values):
+    cuda.atomic.add(values, 0, values[cuda.grid(1)])
+
+
+def library(capability=(8, 0), **options):
+    device = SimpleNamespace(compute_capability=capability)
+    dispatcher.get_current_device = lambda: device
+    devices.get_context = lambda *args: SimpleNamespace(device=device)
+    return dispatcher._Kernel(accumulate, (float64[::1],), **options)._codelibrary
+
+
+def cubin(**options):
+    linked = library(**options).get_cubin()
+    return bytes(getattr(linked, "code", linked))

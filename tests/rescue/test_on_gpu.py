@@ -1,0 +1,97 @@
+"""Other people's programs on a real GPU, with a compiler that is too new for its driver."""
+
+import importlib.util
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from numgpu.compat import NvJitLinker, gpus
+from tests.compat.support import new_compiler, numgpu, python
+
+pytestmark = pytest.mark.gpu
+
+# NumPy 2.5 would stop plain Python before it came to the mismatch.
+ROW_STACK = "import numpy; vars(numpy).setdefault('row_stack', numpy.vstack)\n"
+
+PLAIN = """
+import numpy as np
+from numba import cuda
+
+@cuda.jit
+def square(values):
+    values[cuda.grid(1)] **= 2
+
+values = cuda.to_device(np.arange(64.0))
+square[2, 32](values)
+print(values.copy_to_host().sum())
+"""
+
+LASER_IN_PLASMA = """
+import numpy as np
+from scipy.constants import c, e, m_e
+from fbpic.lpa_utils.laser import GaussianLaser, add_laser_pulse
+from fbpic.main import Simulation
+
+np.random.seed(0)
+sim = Simulation(64, 20e-6, 16, 20e-6, 2, 20e-6 / 64 / c, use_cuda=True, verbose_level=0)
+assert sim.use_cuda
+electrons = sim.add_new_species(q=-e, m=m_e, n=1e24, p_nz=1, p_nr=1, p_nt=4)
+add_laser_pulse(sim, GaussianLaser(1.0, 5e-6, 10e-15, 10e-6, lambda0=3e-6))
+sim.step(10, show_progress=False)
+print(np.sum(electrons.w * (1 / electrons.inv_gamma - 1)))
+"""
+
+
+@pytest.fixture
+def too_new():
+    if gpus.driver_level() >= (13, 5):
+        pytest.skip("the driver is as new as NUMGPU_TEST_NEW_NVVM")
+    return new_compiler()
+
+
+def result(done):
+    assert done.returncode == 0, done.stderr
+    return float(done.stdout.split()[-1])
+
+
+def script(folder, text):
+    (folder / "script.py").write_text(text)
+    return folder / "script.py"
+
+
+def test_a_matched_toolkit_needs_no_repair(tmp_path):
+    done = numgpu("run", script(tmp_path, PLAIN))
+    assert result(done) == 85344
+    assert "RepairWarning" not in done.stderr
+
+
+def test_patch_numba_repairs_a_plain_kernel(too_new):
+    if NvJitLinker().version >= (13, 5):
+        pytest.skip("with an nvJitLink as new as the compiler, plain kernels need no repair")
+    assert "nvvmAddNVVMContainerToProgram" in python("-c", ROW_STACK + PLAIN, env=too_new).stderr
+    done = python("-c", "import numgpu; numgpu.patch_numba()\n" + PLAIN, env=too_new)
+    assert result(done) == 85344
+    assert done.stderr.count("ptx-lowered") == 1
+
+
+def test_the_drivers_cubin_runs_under_numba(too_new):
+    force = "from numgpu.backends.cuda.rescue import patch_numba, wrappers\n"
+    force += "wrappers.outruns_driver = lambda kind: True\npatch_numba()\n"
+    done = python("-c", force + PLAIN, env=too_new)
+    assert result(done) == 85344
+    assert "other-linker: Linked with the CUDA" in done.stderr
+
+
+@pytest.mark.skipif(not all(map(importlib.util.find_spec, ("fbpic", "cupy"))), reason="needs FBPIC and CuPy")
+def test_unmodified_fbpic_gives_the_matched_result(too_new, tmp_path):
+    path = script(tmp_path, LASER_IN_PLASMA)
+    with ThreadPoolExecutor() as pool:
+        matched = pool.submit(python, "-c", ROW_STACK + LASER_IN_PLASMA)
+        failing = pool.submit(python, "-c", ROW_STACK + LASER_IN_PLASMA, env=too_new)
+        rescued = pool.submit(numgpu, "run", path, env=too_new)
+    assert failing.result().returncode == 1
+    assert any(sign in failing.result().stderr for sign in ("nvvmAddNVVM", "UNSUPPORTED_PTX_VERSION"))
+    print("matched", result(matched.result()), "rescued", result(rescued.result()))
+    assert result(matched.result()) > 0
+    # FBPIC deposits with atomic additions, whose order changes the last digits from run to run.
+    assert result(rescued.result()) == pytest.approx(result(matched.result()), rel=1e-11)
