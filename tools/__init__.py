@@ -1,0 +1,1 @@
+"""Tools for developing numgpu. They are not installed with it."""

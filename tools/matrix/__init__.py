@@ -1,0 +1,1 @@
+"""The toolkit matrix that noxfile.py runs. `probes` holds what runs inside a cell's environment."""

@@ -1,0 +1,45 @@
+"""Run the GPU tests in this environment as it stands, and record the run for the support table.
+
+    python -m tools.matrix.gpu_run [--nvvm LIBNVVM] [pytest's arguments]
+
+This is for a GPU machine on which nox cannot install anything. The record goes to tools/matrix/results, or to
+the folder that NUMGPU_MATRIX_RESULTS names.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from tools.matrix import results
+from tools.matrix.junit import tally
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("--nvvm", type=Path, help="a libnvvm to load in place of the environment's")
+    args, for_pytest = parser.parse_known_args()
+    if args.nvvm:  # preloaded, so that it also holds in the processes that the tests start
+        again = [sys.executable, "-m", __spec__.name, *for_pytest]
+        os.execve(sys.executable, again, os.environ | {"LD_PRELOAD": str(args.nvvm.resolve(strict=True))})
+
+    from tools.matrix.probes.compiler import describe
+
+    found = describe()
+    if found["gpu"] is None:
+        parser.exit(1, "There is no usable GPU here, so there is nothing to record.\n")
+    name = re.sub(r"[^\w.]+", "-", f"{found['nvvm']} {found['gpu']}").lower()
+    with results.recording("gpu", name) as result, tempfile.TemporaryDirectory() as folder:
+        report = Path(folder, "tests.xml")
+        pytest = [sys.executable, "-m", "pytest", "-m", "gpu", "--require-gpu", f"--junitxml={report}"]
+        subprocess.run([*pytest, *for_pytest], check=True)
+        result |= found | {"tests": {"gpu": tally(report)}}
+
+
+if __name__ == "__main__":
+    main()

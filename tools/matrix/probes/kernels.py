@@ -1,0 +1,40 @@
+"""Compile and assemble every kernel, for the oldest and the newest GPU that toolkit and numgpu share."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from numgpu.backends.cuda.compiler import build
+from numgpu.catalog import every_kernel
+from numgpu.compat import NvJitLinker, PtxasLinker
+from numgpu.compat.tables import TARGETS
+from numgpu.compat.versions import parse_version
+from tools.matrix.probes import compiler, report
+
+OLDEST_SUPPORTED = 50
+
+
+def check(cuda: str, ptxas: str = "") -> dict[str, Any]:
+    """Assemble with `ptxas`, or else with the environment's own nvJitLink."""
+    found = compiler.check(cuda)
+    linker = PtxasLinker(ptxas) if ptxas else NvJitLinker()
+    assert ptxas or Path(linker.path).resolve().is_relative_to(Path(sys.prefix).resolve()), linker.path
+    release = parse_version(found["nvvm"])
+    known = [number for number, row in TARGETS.items() if row.first <= release <= (row.last or release)]
+    kernels = list(every_kernel())
+    stepped_down = {}
+    for arch in (f"sm_{max(min(known), OLDEST_SUPPORTED)}", f"sm_{max(known)}"):
+        stepped_down[arch] = 0
+        for kernel in kernels:
+            built = build(kernel, arch, linker)
+            repairs = [repair.kind for repair in built.repairs]
+            assert built.cubin.startswith(b"\x7fELF"), f"{kernel.name} for {arch} is no machine code"
+            assert repairs in ([], ["older-target"]), f"{kernel.name} for {arch} needed {built.repairs}"
+            stepped_down[arch] += len(repairs)
+    return found | {"kernels": len(kernels), "archs": list(stepped_down.items()), "linker": str(linker)}
+
+
+if __name__ == "__main__":
+    report(check)

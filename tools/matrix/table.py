@@ -1,0 +1,99 @@
+"""Write the stored results into docs/toolkits.md, between its `<!-- NAME -->` and `<!-- end -->` marks."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+
+from tools.matrix.cells import DRIVERS, INSTALLS, LINKERS, TOOLKITS
+from tools.matrix.interpreters import ROOT
+from tools.matrix.results import Result, load
+
+PAGE = ROOT / "docs/toolkits.md"
+
+
+def render(page: str) -> str:
+    """`page` with each table up to date."""
+    tables = {table.__name__[1:]: table for table in (_toolkits, _gpus, _linkers, _pins, _installs, _mlir)}
+    marked = re.compile(r"<!-- (\w+) -->\n.*?<!-- end -->", re.DOTALL)
+    return marked.sub(lambda match: f"<!-- {match[1]} -->\n{tables[match[1]]()}\n<!-- end -->", page)
+
+
+def _toolkits() -> str:
+    def cells(result: Result) -> list[str]:
+        archs = ", ".join(arch + f" ({older} stepped down)" * bool(older) for arch, older in result["archs"])
+        built = f"{result['kernels']} kernels for {archs}, with {result['linker']}"
+        tests = result["tests"]
+        ran = f"{tests['gpu']} tests on {result['gpu']}" if "gpu" in tests else "no"
+        return [*_versions(result), built, f"{tests['cpu']}, {tests['simulator']}", ran]
+
+    head = f"Cell|{_VERSIONS}|Compiled and assembled|CPU, simulator tests|Ran on a GPU"
+    return _table(head, _rows("toolkit", TOOLKITS, cells))
+
+
+def _gpus() -> str:
+    rows = [
+        [name, "**failed**"] if run.get("failed") else [run["gpu"], *_versions(run), run["tests"]["gpu"]]
+        for name, run in load("gpu").items()
+    ]
+    return _table(f"Ran on|{_VERSIONS}|GPU tests passed", rows) if rows else "No such run is recorded."
+
+
+def _linkers() -> str:
+    def cells(result: Result) -> list[str]:
+        usual = ", ".join(f"{count} {outcome}" for outcome, count in result["sm_90"].items())
+        return [result["ceiling"], f"{result['nvvm']} (PTX {result['ptx']})", usual, *result["sm_120"]]
+
+    head = "Linker|Takes PTX up to|libnvvm|Every kernel, sm_90|One kernel, sm_120"
+    return _table(head, _rows("linker", LINKERS, cells))
+
+
+def _pins() -> str:
+    def outcome(result: Result) -> list[str]:
+        return [result.get("untried") or f"libnvvm {result['nvvm']}, PTX {result['ptx']}"]
+
+    pip, conda = (_rows(f"pin-{installer}", DRIVERS, outcome) for installer in ("pip", "conda"))
+    rows = [[a[0], DRIVERS[a[0]], a[1], b[1]] for a, b in zip(pip, conda, strict=True)]
+    return _table("Driver|Takes PTX up to|The pip command gave|The conda command gave", rows)
+
+
+def _installs() -> str:
+    def outcome(result: Result) -> list[str]:
+        return ["The example ran" + ", and `numgpu bind --arch sm_90`" * result["bound"]]
+
+    return _table("Installed from|Result", _rows("install", INSTALLS, outcome))
+
+
+def _mlir() -> str:
+    result = load("mlir").get("kernels", {})
+    if "outcomes" not in result:
+        return "Not run."
+    return _table(f"numba-cuda-mlir {result['version']}|Kernels", result["outcomes"])
+
+
+_VERSIONS = "libnvvm|Python|Numba|NumPy"
+
+
+def _versions(result: Result) -> list[str]:
+    return [result["nvvm"], result["python"], f"{result['numba']}, {result['target']}", result["numpy"]]
+
+
+def _rows(kind: str, names: Iterable[str], cells: Callable[[Result], list[str]]) -> list[list[str]]:
+    stored = load(kind)
+
+    def row(name: str) -> list[str]:
+        if name not in stored:
+            return ["not run"]
+        return ["**failed**"] if stored[name].get("failed") else cells(stored[name])
+
+    return [[name, *row(name)] for name in names]
+
+
+def _table(head: str, rows: Iterable[Iterable[object]]) -> str:
+    titles = head.split("|")
+    lines = [f"| {' | '.join(map(str, row))} |" for row in (titles, *rows)]
+    return "\n".join([lines[0], "|---" * len(titles) + "|", *lines[1:]])
+
+
+if __name__ == "__main__":
+    PAGE.write_text(render(PAGE.read_text()))
