@@ -13,8 +13,8 @@ from numgpu.kernels.spec import Kernel, Loop, Reduction
 
 REDUCE_THREADS = 256
 REDUCE_BLOCKS = 1024
-MAX_STATE_WIDTH = 47
-"""Half a block's states must fit in 48 KiB of shared memory."""
+MAX_STATE_WIDTH = 64
+"""Two states must fit in a thread's registers."""
 WRITE_NOTHING, WRITE_FLOAT64, WRITE_FLOAT32, WRITE_INT64 = range(4)
 
 

@@ -14,6 +14,8 @@ from numgpu.kernels.spec import Loop, Pointer, Reduction, scalar_type
 _WARP = 32
 _WARPS = REDUCE_THREADS // _WARP
 _ALL_LANES = 0xFFFFFFFF
+_PIECE = 32
+"""Without shuffles, half a block passes on this much of its states at a time, through shared memory."""
 
 
 def loop(spec: Loop) -> Any:
@@ -35,7 +37,8 @@ def reduction(spec: Reduction, shuffles: bool) -> Any:
     width, unroll, item = spec.width, spec.unroll, scalar_type(spec.state)
     shuffles = shuffles and hasattr(cuda, "shfl_down_sync")
     merge_block = _block_merge(merge, width, shuffles)
-    tile, slots = REDUCE_THREADS * unroll, width * (_WARPS if shuffles else REDUCE_THREADS // 2)
+    tile = REDUCE_THREADS * unroll
+    slots = width * _WARPS if shuffles else min(width, _PIECE) * (REDUCE_THREADS // 2)
 
     @cuda.jit
     def kernel(
@@ -98,19 +101,22 @@ def reduction(spec: Reduction, shuffles: bool) -> Any:
 @functools.cache
 def _block_merge(merge: Any, width: int, shuffles: bool) -> Any:
     """A device function that leaves the block's state in thread 0: by halves in each warp, then across."""
+    piece = min(width, _PIECE)
 
     @cuda.jit(device=True)
     def through_shared(state: Any, other: Any, exchange: Any, rank: int, half: int, first_slot: int) -> None:
         """Ranks below `half` take in the states of the next `half` ranks."""
-        if half <= rank < 2 * half:
-            for k in range(width):
-                exchange[(first_slot + rank - half) * width + k] = state[k]
-        cuda.syncthreads()
+        for first in range(0, width, piece):
+            if half <= rank < 2 * half:
+                for k in range(min(piece, width - first)):
+                    exchange[(first_slot + rank - half) * piece + k] = state[first + k]
+            cuda.syncthreads()
+            if rank < half:
+                for k in range(min(piece, width - first)):
+                    other[first + k] = exchange[(first_slot + rank) * piece + k]
+            cuda.syncthreads()
         if rank < half:
-            for k in range(width):
-                other[k] = exchange[(first_slot + rank) * width + k]
             merge(state, other)
-        cuda.syncthreads()
 
     @cuda.jit(device=True)
     def shared_only(state: Any, other: Any, exchange: Any) -> None:

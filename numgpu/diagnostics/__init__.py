@@ -1,0 +1,5 @@
+"""What a simulation logs: beam statistics and histograms."""
+
+from numgpu.diagnostics.beam import BeamStats, beam_stats, bind_beam_stats
+
+__all__ = ["BeamStats", "beam_stats", "bind_beam_stats"]

@@ -1,0 +1,136 @@
+"""The quantities that follow from a beam's sums, for one beam or for a row of slices."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from numgpu.kernels import beam_moments as sums
+from numgpu.physics.primitives import C
+
+Floats = np.ndarray[Any, Any]
+
+UNITS = {"x": "m", "y": "m", "z": "m", "ux": "mc", "uy": "mc", "uz": "mc", "gamma": "mc²"}
+_GAMMA = 6
+_ROWS, _COLUMNS = np.triu_indices(6)
+_SLOTS = np.zeros((6, 6), int)
+_SLOTS[_ROWS, _COLUMNS] = _SLOTS[_COLUMNS, _ROWS] = sums.SECOND + np.arange(len(_ROWS))
+
+
+def quantity(compute: Callable[..., Any], doc: str | None = None, *args: Any) -> Any:
+    """A read-only attribute that is a Python number for a beam, and an array for slices. 0/0 is a quiet NaN."""
+
+    def get(self: Moments) -> Any:
+        with np.errstate(all="ignore"):
+            value = np.array(compute(self, *args))
+        return value if value.ndim else value.item()
+
+    return property(get, doc=doc or compute.__doc__)
+
+
+def _for_variables(compute: Callable[..., Any], doc: str) -> list[Any]:
+    return [quantity(compute, doc.format(name, unit), k) for k, (name, unit) in enumerate(UNITS.items())]
+
+
+def _for_planes(compute: Callable[..., Any], doc: str) -> list[Any]:
+    return [quantity(compute, doc.format(name), k) for k, name in enumerate("xyz")]
+
+
+class Moments:
+    """Weighted statistics. The last axis of `state` holds the kernel's sums."""
+
+    __slots__ = ("_ddof", "_state", "_time")
+
+    def __init__(self, state: Floats, time: float, ddof: float) -> None:
+        self._state, self._time, self._ddof = state, time, ddof
+
+    @property
+    def time(self) -> float:
+        """The particles' time in s."""
+        return self._time
+
+    def _sum(self, slot: Any) -> Floats:
+        return self._state[..., slot]
+
+    def _offset(self, k: int) -> Floats:
+        weight = self._sum(sums.WEIGHT)
+        return self._sum(sums.FIRST + k) / np.where(weight == 0, np.nan, weight)
+
+    def _mean(self, k: int) -> Floats:
+        return self._sum(sums.CENTRE + k) + self._offset(k) + (k == _GAMMA)
+
+    def _second(self, j: int, k: int) -> Floats:
+        return self._sum(sums.WIDTH - 1 if k == _GAMMA else _SLOTS[j, k])
+
+    def _moment(self, j: int, k: int) -> Floats:
+        weight = self._sum(sums.WEIGHT)
+        moment = (self._second(j, k) - self._sum(sums.FIRST + j) * self._offset(k)) / weight
+        if self._ddof:
+            share = 1 - self._ddof * (self._sum(sums.WEIGHT2) / weight) / weight
+            moment = moment / np.where(share > 1e-15, share, np.nan)
+        return moment
+
+    def _sigma(self, k: int) -> Floats:
+        return np.sqrt(np.maximum(self._moment(k, k), 0))
+
+    def _extreme(self, k: int, slot: int) -> Floats:
+        known = (self._sum(sums.COUNT) > 0) & ~np.isnan(self._second(k, k))
+        return np.where(known, self._sum(slot + k) + (k == _GAMMA), np.nan)
+
+    def _least(self, k: int) -> Floats:
+        return self._extreme(k, sums.LEAST)
+
+    def _greatest(self, k: int) -> Floats:
+        return self._extreme(k, sums.GREATEST)
+
+    def _emittance(self, k: int) -> Floats:
+        product = self._moment(k, k) * self._moment(k + 3, k + 3)
+        area = product - self._moment(k, k + 3) ** 2
+        return np.sqrt(np.where(area <= 4e-15 * product, 0, area))  # less than that is rounding
+
+    def _per_emittance(self, k: int, value: Floats) -> Floats:
+        emittance = self._emittance(k)
+        return value / np.where(emittance == 0, np.nan, emittance)
+
+    def _alpha(self, k: int) -> Floats:
+        return self._per_emittance(k, 0.0 - self._moment(k, k + 3))
+
+    def _beta(self, k: int) -> Floats:
+        momentum = np.hypot(np.hypot(self._mean(3), self._mean(4)), self._mean(5))
+        return self._per_emittance(k, self._moment(k, k) * momentum)
+
+    mean_x, mean_y, mean_z, mean_ux, mean_uy, mean_uz, mean_gamma = _for_variables(_mean, "Mean {} in {}.")
+    sigma_x, sigma_y, sigma_z, sigma_ux, sigma_uy, sigma_uz, sigma_gamma = _for_variables(
+        _sigma, "Standard deviation of {} in {}."
+    )
+    min_x, min_y, min_z, min_ux, min_uy, min_uz, min_gamma = _for_variables(_least, "Least {} in {}.")
+    max_x, max_y, max_z, max_ux, max_uy, max_uz, max_gamma = _for_variables(_greatest, "Greatest {} in {}.")
+    emittance_x, emittance_y, emittance_z = _for_planes(_emittance, "Normalised rms emittance along {} in m.")
+    alpha_x, alpha_y, alpha_z = _for_planes(_alpha, "Twiss α along {}; positive while the beam converges.")
+    beta_x, beta_y, beta_z = _for_planes(_beta, "Twiss β along {} in m: σ² over the geometric emittance.")
+    weight = quantity(_sum, "The number of physical particles.", sums.WEIGHT)
+    charge = quantity(_sum, "The total charge in C, with its sign.", sums.CHARGE)
+
+    @quantity
+    def count(self) -> Any:
+        """The number of macroparticles."""
+        return self._sum(sums.COUNT).astype(np.int64)
+
+    @quantity
+    def kinetic_energy(self) -> Any:
+        """The total kinetic energy in J."""
+        return self._sum(sums.ENERGY) * C**2
+
+    @quantity
+    def mean_kinetic_energy(self) -> Any:
+        """The kinetic energy of one physical particle on average, in J."""
+        weight = self._sum(sums.WEIGHT)
+        return self._sum(sums.ENERGY) * C**2 / np.where(weight == 0, np.nan, weight)
+
+    @quantity
+    def covariance(self) -> Any:
+        """The 6 × 6 covariance of x, y, z (m), ux, uy and uz."""
+        entries = [self._moment(min(j, k), max(j, k)) for j in range(6) for k in range(6)]
+        return np.stack(entries, axis=-1).reshape(*self._state.shape[:-1], 6, 6)

@@ -1,0 +1,173 @@
+"""All that is kept of a beam's particles, from one read, and how two such states merge.
+
+The seven variables are x, y, z, ux, uy, uz and γ − 1. Their sums are taken about a centre within the beam, so
+that nothing cancels however far the beam is from the origin.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from numgpu.kernels.reducing import first_number
+from numgpu.kernels.spec import Pointer, Reduction
+from numgpu.physics.jitable import jitable
+from numgpu.physics.primitives import dot, sqrt
+
+Args = tuple[Any, ...]
+Values = tuple[float, ...]
+
+VARIABLES = 7
+# Plain sums: 1, w, w², wq, wm(γ − 1) and wqβz.
+COUNT, WEIGHT, WEIGHT2, CHARGE, ENERGY, FLOW = range(6)
+# For each variable v, with its centre c: Σw(v − c), c, and the extrema.
+FIRST, CENTRE, LEAST, GREATEST = (6 + VARIABLES * k for k in range(4))
+# Σw(v − c)(v′ − c′): the upper triangle of phase space row by row, and then γ with itself.
+SECOND = GREATEST + VARIABLES
+WIDTH = SECOND + 22
+
+_LANES, _BATCH = 256, 4
+
+
+def elements(n: int) -> int:
+    """The reduction's length for n particles. An element is four of them, so that their loads overlap."""
+    tiles, rest = divmod(n, _LANES * _BATCH)
+    return tiles * _LANES + min(rest, _LANES)
+
+
+@jitable
+def start(state: Pointer) -> None:
+    for k in range(WIDTH):
+        state[k] = 0.0
+    for k in range(VARIABLES):
+        state[LEAST + k], state[GREATEST + k] = math.inf, -math.inf
+
+
+@jitable
+def _seven(state: Pointer, k: int) -> Values:
+    return state[k], state[k + 1], state[k + 2], state[k + 3], state[k + 4], state[k + 5], state[k + 6]
+
+
+@jitable
+def _minus(a: Values, b: Values) -> Values:
+    return a[0] - b[0], a[1] - b[1], a[2] - b[2], a[3] - b[3], a[4] - b[4], a[5] - b[5], a[6] - b[6]
+
+
+@jitable
+def _times(s: float, a: Values) -> Values:
+    return s * a[0], s * a[1], s * a[2], s * a[3], s * a[4], s * a[5], s * a[6]
+
+
+@jitable
+def _add_row(state: Pointer, slot: int, factor: float, row: Values) -> None:
+    for k in range(len(row)):
+        state[slot + k] += factor * row[k]
+
+
+@jitable
+def _add_products(state: Pointer, a: Values, b: Values) -> None:
+    _add_row(state, SECOND, a[0], b[0:6])
+    _add_row(state, SECOND + 6, a[1], b[1:6])
+    _add_row(state, SECOND + 11, a[2], b[2:6])
+    _add_row(state, SECOND + 15, a[3], b[3:6])
+    _add_row(state, SECOND + 18, a[4], b[4:6])
+    state[SECOND + 20] += a[5] * b[5]
+    state[SECOND + 21] += a[6] * b[6]
+
+
+@jitable
+def _move_centre(state: Pointer, centre: Values) -> None:
+    step = _minus(_seven(state, CENTRE), centre)
+    _add_products(state, _seven(state, FIRST), step)
+    _add_row(state, FIRST, state[WEIGHT], step)
+    _add_products(state, step, _seven(state, FIRST))
+    for k in range(VARIABLES):
+        state[CENTRE + k] = centre[k]
+
+
+@jitable
+def _widen(state: Pointer, least: Values, greatest: Values) -> None:
+    for k in range(VARIABLES):
+        state[LEAST + k] = least[k] if least[k] < state[LEAST + k] else state[LEAST + k]
+        state[GREATEST + k] = greatest[k] if greatest[k] > state[GREATEST + k] else state[GREATEST + k]
+
+
+@jitable
+def _take_in(state: Pointer, values: Values, w: float) -> None:
+    # Centre on a particle that outweighs all before it, so that a light outlier is never the centre.
+    if abs(w) > abs(state[WEIGHT]):
+        _move_centre(state, values)
+    offset = _minus(values, _seven(state, CENTRE))
+    weighted = _times(w, offset)
+    _add_row(state, FIRST, 1.0, weighted)
+    _add_products(state, weighted, offset)
+    _widen(state, values, values)
+    state[COUNT] += 1.0
+    state[WEIGHT] += w
+    state[WEIGHT2] += w * w
+
+
+@jitable
+def merge(state: Pointer, other: Pointer) -> None:
+    """Take in `other`, which is changed. Both move to the heavier one's mean, which lies within the union."""
+    mine = abs(state[WEIGHT]) >= abs(other[WEIGHT])
+    weight = state[WEIGHT] if mine else other[WEIGHT]
+    first = _seven(state, FIRST) if mine else _seven(other, FIRST)
+    centre = _seven(state, CENTRE) if mine else _seven(other, CENTRE)
+    centre = _minus(centre, _times(-1.0 / weight if abs(weight) > 1e-300 else 0.0, first))
+    _move_centre(state, centre)
+    _move_centre(other, centre)
+    _widen(state, _seven(other, LEAST), _seven(other, GREATEST))
+    for k in range(CENTRE):
+        state[k] += other[k]
+    for k in range(SECOND, WIDTH):
+        state[k] += other[k]
+
+
+@functools.cache
+def beam_moments(real: str, sliced: bool = False) -> Reduction:
+    """A slice is the n particles whose indices stand in `order` from `first` on; its FLOW is summed too."""
+
+    @jitable
+    def read(place: int, args: Args) -> Args:
+        (x, y, z, ux, uy, uz, w), status, _, masked, mask, _, n, order, first = args
+        i = min(place, n - 1)
+        if sliced:
+            i = order[first + i]
+        flags = (place < n, status[i], mask[i] if masked else np.uint8(1))
+        return i, flags, (x[i], y[i], z[i], ux[i], uy[i], uz[i], w[i])
+
+    @jitable
+    def take(state: Pointer, particle: Args, args: Args) -> None:
+        i, (exists, status, chosen), row = particle
+        stopped_too, (mixed, charges, masses, q, m) = args[2], args[5]
+        if exists & (chosen != 0) & ((status == 0) | (stopped_too != 0)):
+            u, w = (np.float64(row[3]), np.float64(row[4]), np.float64(row[5])), np.float64(row[6])
+            gamma = sqrt(1.0 + dot(u, u))
+            excess = dot(u, u) / (1.0 + gamma)
+            x, y, z = np.float64(row[0]), np.float64(row[1]), np.float64(row[2])
+            _take_in(state, (x, y, z, u[0], u[1], u[2], excess), w)
+            if mixed:
+                q, m = charges[i], masses[i]
+            state[CHARGE] += w * q
+            state[ENERGY] += w * m * excess
+            if sliced:
+                state[FLOW] += w * q * (u[2] / gamma)
+
+    @jitable
+    def add(state: Pointer, element: int, args: Args) -> None:
+        place = (element & -_LANES) * _BATCH + (element & (_LANES - 1))
+        a, b = read(place, args), read(place + _LANES, args)
+        c, d = read(place + 2 * _LANES, args), read(place + 3 * _LANES, args)
+        take(state, a, args)
+        take(state, b, args)
+        take(state, c, args)
+        take(state, d, args)
+
+    species = ("i4", "f8*", "f8*", "f8", "f8")
+    signature = ((f"{real}*",) * 7, "i1*", "i4", "i4", "u1*", species, "i8", "i8*", "i8")
+    name = f"{'slice' if sliced else 'beam'}_moments_{real}"
+    return Reduction(name, signature, "f8", WIDTH, start, add, merge, first_number, unroll=1)
