@@ -9,7 +9,6 @@ dependencies:
   - cuda-nvcc-impl
   - cuda-nvrtc
   - libnvjitlink
-  - cuda-bindings
 
   - python>=3.10
   - numba>=0.61
@@ -21,4 +20,5 @@ dependencies:
   - pip
   - pip:
       - numba-cuda>=0.30
+      - cuda-bindings==12.*
       - .

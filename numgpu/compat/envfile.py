@@ -61,14 +61,14 @@ def _apply(plan: Plan, document: Document) -> str:
     """The edited text, once reading it again has shown that it lists just what was planned."""
     for entry, value in plan.replaced.items():
         document.replace(entry, value)
-    if plan.added:
-        document.add(plan.added, after=plan.anchor)
+    for anchor, values in plan.added.items():
+        document.add(values, after=anchor)
     document.remove(plan.removed)
     edited, removed = document.edited(), set(plan.removed)
     kept = [plan.replaced.get(e, e.value) for e in document.conda + document.pip if e not in removed]
     with contextlib.suppress(ValueError):
         result = Document(edited)
-        if Counter(entry.value for entry in result.conda + result.pip) == Counter(kept + plan.added):
+        if Counter(entry.value for entry in result.conda + result.pip) == Counter(kept + plan.new):
             return edited
     raise ValueError("its layout cannot be edited safely; put each package on a line of its own, after '- '")
 
@@ -92,7 +92,7 @@ def _replace(path: Path, data: bytes) -> None:
 def _changes(plan: Plan) -> list[str]:
     return [
         *(f"  changed {entry.value} to {value}" for entry, value in plan.replaced.items()),
-        *(f"  added   {value}" for value in plan.added),
+        *(f"  added   {value}" for value in plan.new),
         *(f"  removed {entry.value}" for entry in plan.removed),
     ]
 

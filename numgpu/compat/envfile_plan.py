@@ -30,13 +30,20 @@ _OWN_TOOLKIT = re.compile(
 
 @dataclass
 class Plan:
-    """The changes to make: `added` goes after `anchor`. `foreign` entries stay, but may defeat the pin."""
+    """The changes to make: `foreign` entries stay, but may defeat the pin.
 
-    anchor: Entry | None = None
+    `added` is keyed by the entry that the new ones follow; None is the head of the conda list.
+    """
+
     replaced: dict[Entry, str] = field(default_factory=dict)
     removed: list[Entry] = field(default_factory=list)
-    added: list[str] = field(default_factory=list)
+    added: dict[Entry | None, list[str]] = field(default_factory=dict)
     foreign: list[Entry] = field(default_factory=list)
+
+    @property
+    def new(self) -> list[str]:
+        """Everything that is added."""
+        return [value for values in self.added.values() for value in values]
 
 
 def plan_pin(document: Document, spec: str, cuda: Version) -> Plan:
@@ -44,28 +51,35 @@ def plan_pin(document: Document, spec: str, cuda: Version) -> Plan:
     pins = [entry for entry in document.conda if _name(entry) in _PINS]
     plan = Plan(removed=pins[1:])
     if pins:
-        plan.anchor = pins[0]
         plan.replaced[pins[0]] = _channel(pins[0]) + spec if _name(pins[0]) in spec else spec
-    else:
-        plan.added.append(spec)
     moving = not (pins and re.search(rf"[= ]{re.escape(dotted(cuda))}(?!\d)", pins[0].value))
     _plan_pieces(plan, document, cuda, moving)
     _plan_numba(plan, document, cuda, moving)
     plan.replaced = {entry: new for entry, new in plan.replaced.items() if new != entry.value}
     settled = {*plan.replaced, *plan.removed, *pins}
-    if not pins:
-        plan.anchor = next((entry for entry in reversed(document.conda) if entry not in settled), None)
+    gone = set(plan.removed)
+    last = next((entry for entry in reversed(document.conda) if entry not in gone), None)
+    if missing := [spec] * (not pins) + _missing(document, cuda):
+        plan.added[pins[0] if pins else last] = missing
     others = [entry for entry in document.conda if not _PIECE.fullmatch(_name(entry))] + document.pip
     plan.foreign = [entry for entry in others if entry not in settled and _OWN_TOOLKIT.search(entry.value)]
     return plan
+
+
+def _missing(document: Document, cuda: Version) -> list[str]:
+    """The conda packages that the pin needs beside it."""
+    names = {_name(entry) for entry in document.conda}
+    needed = [*tables.CONDA_PACKAGES] if cuda >= tables.FIRST_SPLIT_TOOLKIT else []
+    everywhere = names | {_name(entry) for entry in document.pip}
+    if cuda < _FIRST_FOR_NUMBA_CUDA and "numba-cuda" in everywhere and "numba" not in everywhere:
+        needed.append("numba")  # it came in with numba-cuda
+    return [name for name in needed if name not in names]
 
 
 def _plan_pieces(plan: Plan, document: Document, cuda: Version, moving: bool) -> None:
     """`cudatoolkit` holds every piece; `cuda-version` holds none, and chooses the version of each."""
     pieces = [entry for entry in document.conda if _PIECE.fullmatch(_name(entry))]
     split = cuda >= tables.FIRST_SPLIT_TOOLKIT
-    names = {_name(entry) for entry in pieces}
-    plan.added += [name for name in tables.CONDA_PACKAGES if split and name not in names]
     for entry in pieces if moving else ():
         if _name(entry) == "cudatoolkit-dev":  # nvcc, which cudatoolkit lacks
             plan.replaced[entry] = "cuda-nvcc" if split else f"cudatoolkit-dev<={dotted(cuda)}.99"
@@ -77,21 +91,28 @@ def _plan_pieces(plan: Plan, document: Document, cuda: Version, moving: bool) ->
 
 def _plan_numba(plan: Plan, document: Document, cuda: Version, moving: bool) -> None:
     """Keep Numba able to use conda's toolkit, and keep pip from putting another in front of it."""
-    everything = document.conda + document.pip
-    names = {_name(entry) for entry in everything}
     if cuda < _FIRST_FOR_NUMBA_CUDA:
-        plan.removed += [entry for entry in everything if _name(entry) in _NUMBA_CUDA]
-        plan.added += ["numba"] if "numba-cuda" in names and "numba" not in names else []
+        plan.removed += [entry for entry in document.conda + document.pip if _name(entry) in _NUMBA_CUDA]
     else:
-        bindings = [entry for entry in document.conda if _name(entry) == "cuda-bindings"]
-        plan.replaced |= {entry: _unversioned(entry) for entry in bindings if moving}
-        if not bindings and any(_name(entry) == "numba-cuda" for entry in document.pip):
-            plan.added.append("cuda-bindings")  # pip would take the newest, whatever the toolkit
-            plan.removed += [entry for entry in document.pip if _name(entry) == "cuda-bindings"]
+        _plan_bindings(plan, document, cuda, moving)
     served = ("numgpu",) if cuda < _FIRST_FOR_NUMBA_CUDA else ("numgpu", "numba-cuda")
     for entry in document.pip:
         if _name(entry) in served and "'" not in entry.value and '"' not in entry.value:
             plan.replaced[entry] = _EXTRAS.sub(_without_toolkit, entry.value, count=1)
+
+
+def _plan_bindings(plan: Plan, document: Document, cuda: Version, moving: bool) -> None:
+    """cuda-bindings must be of the toolkit's major release. conda sees to that; pip takes the newest."""
+    in_conda, in_pip = (
+        [entry for entry in entries if _name(entry) == "cuda-bindings"]
+        for entries in (document.conda, document.pip)
+    )
+    wanted = f"cuda-bindings=={cuda[0]}.*"
+    plan.replaced |= {entry: _unversioned(entry) for entry in in_conda if moving}
+    plan.replaced |= {entry: wanted for entry in in_pip if f"=={cuda[0]}." not in entry.value}
+    numba_cuda = [entry for entry in document.pip if _name(entry) == "numba-cuda"]
+    if numba_cuda and not (in_conda or in_pip):
+        plan.added[numba_cuda[0]] = [wanted]
 
 
 def _without_toolkit(extras: re.Match[str]) -> str:

@@ -51,14 +51,14 @@ class Document:
         self._edits.append((entry.start, entry.end, f"{quote}{value}{quote}"))
 
     def add(self, values: list[str], after: Entry | None) -> None:
-        """Add conda packages after an entry, or at the head of the list."""
-        if self._list.flow_style:
+        """Add packages after an entry, or at the head of the conda list."""
+        if after.bracketed if after else self._list.flow_style:
             at = after.end if after else self._list.start_mark.index + 1
             self._edits.append((at, at, "".join(f', "{v}"' if after else f'"{v}", ' for v in values)))
             return
         first = self._list.value[0].start_mark
         start, end = self._line(after.start if after else first.index)
-        dash = self._dash(start, first.line + 1)[0]
+        dash = self._dash(start, after.line if after else first.line + 1)[0]
         at = end if after else start
         self._edits.append((at, at, "".join(f"{dash}{value}{self._newline}" for value in values)))
 

@@ -79,7 +79,11 @@ def test_there_and_back_changes_nothing_else(path, save):
         (
             ["cuda-version=13.0", *PIECES, {"pip": ["numba_cuda[cu13]>=0.30", "numgpu[cu13,io]"]}],
             (12, 4),
-            ["cuda-version=12.4", "cuda-bindings", *PIECES, {"pip": ["numba_cuda>=0.30", "numgpu[io]"]}],
+            [
+                "cuda-version=12.4",
+                *PIECES,
+                {"pip": ["numba_cuda>=0.30", "cuda-bindings==12.*", "numgpu[io]"]},
+            ],
         ),
         (["cuda-version=12.9", *PIECES, "numba-cuda"], (11, 8), ["cudatoolkit=11.8", "numba"]),
     ],
@@ -104,7 +108,8 @@ def test_packages_that_may_defeat_the_pin_are_named(path):
 
 def test_the_projects_own_file_has_its_pin_on_one_line(path):
     text = (Path(__file__).parents[2] / "environment.yml").read_text()
-    assert pinned(path, text, (13, 0)) == re.sub(r"cuda-version=[\d.]+", "cuda-version=13.0", text)
+    assert pinned(path, text, (12, 8)) == re.sub(r"cuda-version=[\d.]+", "cuda-version=12.8", text)
+    assert "cuda-bindings==13.*" in pinned(path, text, (13, 0))
 
 
 @pytest.mark.parametrize(
