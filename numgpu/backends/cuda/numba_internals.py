@@ -11,6 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from numgpu.compat.gpus import driver_level
+from numgpu.compat.libraries import has_numba_cuda
+
 # True while numgpu compiles a kernel of its own, which `patch_numba` has to leave alone.
 own_compile = ContextVar("own_compile", default=False)
 
@@ -28,19 +31,29 @@ def compiling_for(capability: tuple[int, int]) -> Iterator[None]:
     `compile_ptx(cc=...)` asks for the current device as soon as a kernel calls a helper. That fails on a
     login node, and elsewhere would open GPU 0 behind an MPI rank's back.
     """
+    from numba import config
     from numba.core.compiler_lock import global_compiler_lock
     from numba.cuda import dispatcher
 
     provide_row_stack()
     with global_compiler_lock:
-        original = dispatcher.get_current_device
+        original, forced = dispatcher.get_current_device, config.FORCE_CUDA_CC
+        if _knows_no_target():
+            config.FORCE_CUDA_CC = capability
         dispatcher.get_current_device = lambda: SimpleNamespace(compute_capability=capability)
         token = own_compile.set(True)
         try:
             yield
         finally:
             own_compile.reset(token)
-            dispatcher.get_current_device = original
+            dispatcher.get_current_device, config.FORCE_CUDA_CC = original, forced
+
+
+def _knows_no_target() -> bool:
+    """The built-in target goes by the runtime's version, which CUDA 11.2 will not tell without a driver."""
+    from numba.cuda.cudadrv.nvvm import NVVM
+
+    return not has_numba_cuda() and not NVVM().supported_ccs and driver_level() is None
 
 
 class PatchPoints(NamedTuple):
