@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 
 class _Part(NamedTuple):
-    """Where a part lies, as patterns below site-packages/nvidia and below a toolkit's or conda's root."""
+    """Where a part lies, as patterns below site-packages/nvidia and below a root: conda's first."""
 
     in_wheels: tuple[str, ...]
     in_roots: tuple[str, ...]
@@ -63,7 +63,7 @@ def find_library(name: str) -> Path | None:
         path = load_nvidia_dynamic_lib(name).abs_path
     except (OSError, RuntimeError):
         return None
-    return Path(path) if path else None
+    return Path(os.path.normpath(path)) if path else None
 
 
 def loaded_copies(name: str) -> list[Path]:
@@ -122,7 +122,7 @@ def _stamp(path: Path | None) -> str:
 def _on_disk(name: str, wheels: bool = True) -> Path | None:
     home = os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH")
     roots = [Path(home), _SYSTEM_ROOT] if home else [_SYSTEM_ROOT]
-    return _in_environment(name, wheels) or _first(roots, _PARTS[name].in_roots)
+    return _in_environment(name, wheels) or _first(roots, _PARTS[name].in_roots[::-1])
 
 
 def _in_environment(name: str, wheels: bool = True) -> Path | None:

@@ -6,12 +6,19 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from numgpu.compat import NvJitLinker, gpus
+from numgpu.compat.libraries import find_libdevice, find_library, installer_of
 from tests.compat.support import new_compiler, numgpu, python
 
 pytestmark = pytest.mark.gpu
 
 # NumPy 2.5 would stop plain Python before it came to the mismatch.
 ROW_STACK = "import numpy; vars(numpy).setdefault('row_stack', numpy.vstack)\n"
+
+WITHOUT_NUMBA_CUDA = """
+import sys
+sys.meta_path[:] = [finder for finder in sys.meta_path if type(finder).__name__ != "NumbaCudaFinder"]
+sys.modules["numba_cuda"] = None
+"""
 
 PLAIN = """
 import numpy as np
@@ -70,6 +77,30 @@ def test_patch_numba_repairs_a_plain_kernel(too_new):
         pytest.skip("with an nvJitLink as new as the compiler, plain kernels need no repair")
     assert "nvvmAddNVVMContainerToProgram" in python("-c", ROW_STACK + PLAIN, env=too_new).stderr
     done = python("-c", "import numgpu; numgpu.patch_numba()\n" + PLAIN, env=too_new)
+    assert result(done) == 85344
+    assert done.stderr.count("ptx-lowered") == 1
+
+
+def test_a_kernel_that_links_cuda_source_is_repaired(too_new, tmp_path):
+    source = tmp_path / "square.cu"
+    source.write_text('extern "C" __device__ int squared(double *out, double x) { *out = x * x; return 0; }')
+    declared = (
+        f"squared = cuda.declare_device('squared', 'float64(float64)')\n@cuda.jit(link=[{str(source)!r}])"
+    )
+    text = PLAIN.replace("@cuda.jit", declared).replace("**= 2", "= squared(values[cuda.grid(1)])")
+    assert result(numgpu("run", script(tmp_path, text), env=too_new)) == 85344
+
+
+def test_the_built_in_target_is_repaired(too_new, tmp_path):
+    if installer_of(find_library("nvvm")) == "conda":
+        pytest.skip("in a conda environment the built-in target ignores CUDA_HOME")
+    (tmp_path / "nvvm/lib64").mkdir(parents=True)
+    (tmp_path / "nvvm/lib64/libnvvm.so.4").symlink_to(too_new["LD_PRELOAD"])
+    (tmp_path / "nvvm/libdevice").symlink_to(find_libdevice().parent)
+    (tmp_path / "lib64").symlink_to(find_library("nvrtc").parent)
+    path, home = script(tmp_path, WITHOUT_NUMBA_CUDA + PLAIN), {"CUDA_HOME": str(tmp_path)}
+    assert "Unsupported .version" in python(path, env=home).stderr
+    done = numgpu("run", path, env=home)
     assert result(done) == 85344
     assert done.stderr.count("ptx-lowered") == 1
 

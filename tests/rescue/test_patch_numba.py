@@ -119,7 +119,7 @@ def test_a_compiler_newer_than_nvjitlink_is_repaired():
         except Exception as error:
             print(type(error).__name__)
         numgpu.patch_numba()
-        extra = cuda.CUSource('extern "C" __device__ int one() { return 1; }')
+        extra = cuda.PTXSource(b".version 7.0\\n.target sm_80\\n.address_size 64\\n")
         for options in ({"lto": True}, {"debug": True, "opt": False}, {"lto": True, "link": [extra]}):
             print(no_gpu.cubin(**options)[1:4].decode())
     """

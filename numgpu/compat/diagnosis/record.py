@@ -19,6 +19,7 @@ class Record:
         self.data = data
         self.system: dict[str, Any] = data["system"]
         self.packages: dict[str, str] = self.system["packages"]
+        self.has_numba_cuda = "numba-cuda" in self.packages
         self.driver, self.toolkit, self.numba, self.trial = (data.get(probe, {}) for probe in PROBES)
         self.arches: list[Arch] = sorted({parse_arch(gpu["arch"]) for gpu in self.driver.get("gpus", [])})
         self.expects_gpu = bool(

@@ -18,10 +18,9 @@ _FIRST_WITH_SYNC_INTRINSICS = (9, 0)
 
 def check_complete(record: Record) -> Iterator[Finding]:
     """A missing or damaged part, where there is a GPU or numba-cuda to want it."""
-    has_numba_cuda = "numba-cuda" in record.packages
-    if "died" in record.toolkit or not (record.expects_gpu or has_numba_cuda):
+    if "died" in record.toolkit or not (record.expects_gpu or record.has_numba_cuda):
         return
-    for part in ("nvvm", "libdevice", "nvrtc") if has_numba_cuda else ("nvvm", "libdevice"):
+    for part in _needed(record):
         found = record.toolkit.get(part)
         if found is None or "error" in found:
             state = f"cannot be loaded: {found['error']}" if found else "is not found"
@@ -30,47 +29,62 @@ def check_complete(record: Record) -> Iterator[Finding]:
             return
 
 
-def check_activation(record: Record) -> Iterator[Finding]:
-    """A conda environment whose own toolkit is passed over, because it is not activated."""
+def check_consistent(record: Record) -> Iterator[Finding]:
+    """Parts that do not belong together. Each fault here would cause the next, so only the first counts."""
+    for check in (_not_activated, _mixed, _old_nvjitlink):
+        if finding := check(record):
+            yield finding
+            if finding.problem:
+                return
+
+
+def _not_activated(record: Record) -> Finding | None:
     system = record.system
-    if system["conda_inactive"] and system["conda_has_toolkit"] and "numba-cuda" in record.packages:
-        path = record.toolkit.get("nvvm", {}).get("path")
-        ignored = not (path or "").startswith(system["prefix"] + "/")
-        effect = f"so Numba takes {path or 'no libnvvm'} instead of" if ignored else "so Numba may miss"
-        summary = f"The conda environment is not activated, {effect} the environment's own toolkit."
-        yield Finding(
-            "conda-not-activated", summary, (f"conda activate {shlex.quote(system['prefix'])}",), ignored
-        )
+    if not (system["conda_inactive"] and system["conda_has_toolkit"] and record.has_numba_cuda):
+        return None
+    path = record.toolkit.get("nvvm", {}).get("path")
+    ignored = not (path or "").startswith(system["prefix"] + "/")
+    effect = f"so Numba takes {path or 'no libnvvm'} instead of" if ignored else "so Numba may miss"
+    summary = f"The conda environment is not activated, {effect} the environment's own toolkit."
+    return Finding(
+        "conda-not-activated", summary, (f"conda activate {shlex.quote(system['prefix'])}",), ignored
+    )
 
 
-def check_mixture(record: Record) -> Iterator[Finding]:
-    """Parts from different releases. Only nvJitLink is meant to be newer than the rest."""
-    compiler, linker = record.release("nvvm"), record.release("nvJitLink")
-    if compiler is None:
-        return
-    has_numba_cuda = "numba-cuda" in record.packages
-    parts = ("nvvm", "libdevice", "nvrtc") if has_numba_cuda else ("nvvm", "libdevice")
-    releases = {part: release for part in parts if (release := record.release(part))}
-    if has_numba_cuda and linker and linker[0] != compiler[0]:
+def _mixed(record: Record) -> Finding | None:
+    """Within a major release, nvJitLink is meant to be newer than the rest."""
+    releases = {part: release for part in _needed(record) if (release := record.release(part))}
+    if "nvvm" not in releases:
+        return None
+    oldest, linker = min(releases.values()), record.release("nvJitLink")
+    if record.has_numba_cuda and linker and linker[0] != releases["nvvm"][0]:
         releases["nvJitLink"] = linker
-    if len(set(releases.values())) > 1:
-        listed = ", ".join(f"{part} {dotted(release)}" for part, release in releases.items())
-        serious = len({major for major, _ in releases.values()}) > 1
-        fixes = record.install(record.pin() or pin_for(min(releases.values())))
-        yield Finding(
-            "mixed-toolkits", f"Python loads parts of different toolkits: {listed}.", fixes, serious
-        )
-    if has_numba_cuda and linker and linker < compiler:
-        summary = (
-            f"nvJitLink {dotted(linker)} is older than libnvvm {dotted(compiler)}, so plain @cuda.jit fails "
-            "with ERROR 4 in nvvmAddNVVMContainerToProgram."
-        )
-        wheel = "nvidia-nvjitlink-cu12" if compiler[0] == 12 else "nvidia-nvjitlink"
-        update = record.command(
-            f'pip install "{wheel}>={dotted(compiler)},<{compiler[0] + 1}"',
-            f'conda install -c conda-forge "libnvjitlink>={dotted(compiler)}"',
-        )
-        yield Finding("nvjitlink-too-old", summary, (update, _RUN))
+    if len(set(releases.values())) == 1:
+        return None
+    listed = ", ".join(f"{part} {dotted(release)}" for part, release in releases.items())
+    serious = len({major for major, _ in releases.values()}) > 1
+    fixes = record.install(record.pin() or pin_for(oldest))
+    return Finding("mixed-toolkits", f"Python loads parts of different toolkits: {listed}.", fixes, serious)
+
+
+def _old_nvjitlink(record: Record) -> Finding | None:
+    compiler, linker = record.release("nvvm"), record.release("nvJitLink")
+    if not (record.has_numba_cuda and compiler and linker and linker < compiler):
+        return None
+    summary = (
+        f"nvJitLink {dotted(linker)} is older than libnvvm {dotted(compiler)}, so plain @cuda.jit fails "
+        "with ERROR 4 in nvvmAddNVVMContainerToProgram."
+    )
+    wheel = "nvidia-nvjitlink-cu12" if compiler[0] == 12 else "nvidia-nvjitlink"
+    update = record.command(
+        f'pip install "{wheel}>={dotted(compiler)},<{compiler[0] + 1}"',
+        f'conda install -c conda-forge "libnvjitlink>={dotted(compiler)}"',
+    )
+    return Finding("nvjitlink-too-old", summary, (update, _RUN))
+
+
+def _needed(record: Record) -> tuple[str, ...]:
+    return ("nvvm", "libdevice", "nvrtc") if record.has_numba_cuda else ("nvvm", "libdevice")
 
 
 def check_against_driver(record: Record) -> Iterator[Finding]:
@@ -115,7 +129,7 @@ def check_numpy(record: Record) -> Iterator[Finding]:
         [int(number) for number in re.findall(r"[0-9]{1,4}", record.packages.get(name, ""))[:3]]
         for name in ("numpy", "numba-cuda")
     )
-    if numpy >= [2, 5] and [0] <= numba_cuda <= [0, 30, 4]:
+    if "import_error" not in record.numba and numpy >= [2, 5] and [0] <= numba_cuda <= [0, 30, 4]:
         summary = (
             "numba-cuda needs numpy.row_stack, which NumPy 2.5 removed. numgpu supplies it; other programs "
             "fail at their first kernel."

@@ -14,11 +14,10 @@ from numgpu.compat.logs import explain
 
 _CHECKS = (
     check_driver,
-    toolkit_checks.check_activation,
     toolkit_checks.check_complete,
     toolkit_checks.check_against_driver,
     toolkit_checks.check_against_gpus,
-    toolkit_checks.check_mixture,
+    toolkit_checks.check_consistent,
     toolkit_checks.check_programs,
     toolkit_checks.check_numpy,
 )
@@ -85,7 +84,7 @@ def _failure(cause: str, doing: str, error: str, record: Record) -> list[Finding
 
 
 def _update_numba(record: Record) -> str:
-    names = "numba numba-cuda" if "numba-cuda" in record.packages else "numba"
+    names = "numba numba-cuda" if record.has_numba_cuda else "numba"
     return record.command(
         f"pip install --upgrade {names}", f"conda install -c conda-forge --update-specs {names}"
     )
