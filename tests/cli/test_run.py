@@ -1,9 +1,13 @@
 import os
+import shutil
 import signal
+import subprocess
+import sys
+from importlib.util import find_spec
 
 import pytest
 
-from tests.compat.support import numgpu, python
+from tests.compat.support import ROOT, numgpu, python
 
 SHOW = """
 import sys
@@ -71,3 +75,17 @@ def test_the_sites_own_sitecustomize_still_runs(tmp_path):
 
 def test_no_program_is_wrong_usage():
     assert numgpu("run").returncode == numgpu("run", "-m").returncode == 2
+
+
+@pytest.mark.skipif(not shutil.which("mpirun") or not find_spec("mpi4py"), reason="needs MPI")
+def test_ranks_find_each_other_under_mpirun(tmp_path):
+    (tmp_path / "script.py").write_text("from mpi4py import MPI; print(MPI.COMM_WORLD.allreduce(1), end='')")
+    names = ("OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "OMPI_MCA_rmaps_base_oversubscribe")
+    variables = {
+        **os.environ,
+        **dict.fromkeys(names, "1"),
+        "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    }
+    command = ["mpirun", "-n", "2", sys.executable, "-m", "numgpu", "run", tmp_path / "script.py"]
+    done = subprocess.run(command, env=variables, cwd=ROOT, capture_output=True, text=True, timeout=120)
+    assert done.stdout == "22", done.stderr
