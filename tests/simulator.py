@@ -37,7 +37,7 @@ class Driver:
     """The driver functions that numgpu calls. Those not written out succeed and do nothing."""
 
     def __init__(self):
-        self.blocks, self.kernels = {}, []
+        self.blocks, self.kernels = {}, {}
 
     def __getattr__(self, name):
         method = getattr(type(self), "_" + name.removesuffix("_v2"), None)
@@ -61,6 +61,8 @@ class Driver:
 
     def _cuDevicePrimaryCtxRetain(self, context, device):
         context._obj.value = 1
+
+    _cuCtxGetCurrent = _cuDeviceGetCount  # the one context, whose handle is 1
 
     def _cuOccupancyMaxActiveBlocksPerMultiprocessor(self, blocks, *_):
         blocks._obj.value = 1
@@ -93,7 +95,7 @@ class Driver:
         function._obj.value = module
 
     def _cuLaunchKernel(self, function, gx, gy, gz, bx, by, bz, shared, stream, parameters, extra):
-        kernel = self.kernels[function - 1]
+        kernel = self.kernels[function]
         layout = parameter_layout(kernel.signature)
         values = iter(layout.unpack(ctypes.string_at(extra[1], layout.size)))
         with np.errstate(all="ignore"):
@@ -117,8 +119,8 @@ class Driver:
         return Pointer(np.empty(0, dtype), 0)
 
     def build(self, kernel, arch):
-        self.kernels.append(kernel)
-        return compiler.Built(b"%d" % len(self.kernels), kernel.name, ())
+        self.kernels[id(kernel)] = kernel
+        return compiler.Built(b"%d" % id(kernel), kernel.name, ())
 
 
 def install():
