@@ -21,7 +21,7 @@ _PUBLIC = {
     "species": "Species alpha electron positron proton",
     "particles": "Particles",
     "grid": "Grid",
-    "diagnostics": "BeamStats beam_stats",
+    "diagnostics": "BeamStats beam_stats histogram histogram2d",
     "pushing": "push push_p push_x",
     "reductions": "argmax argmin dot max mean min reduction sum var",
 }

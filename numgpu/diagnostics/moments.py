@@ -20,7 +20,7 @@ _SLOTS[_ROWS, _COLUMNS] = _SLOTS[_COLUMNS, _ROWS] = sums.SECOND + np.arange(len(
 
 
 def quantity(compute: Callable[..., Any], doc: str | None = None, *args: Any) -> Any:
-    """A read-only attribute that is a Python number for a beam, and an array for slices. 0/0 is a quiet NaN."""
+    """A read-only attribute: a Python number for a beam, and an array for slices. 0/0 is a quiet NaN."""
 
     def get(self: Moments) -> Any:
         with np.errstate(all="ignore"):
