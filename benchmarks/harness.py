@@ -122,11 +122,8 @@ def line(row: Row) -> str:
         return f"{duration(found.median)} ± {found.spread / found.median:.0%}"
 
     def peer(name: str) -> str:
-        verdict = (
-            f" (target {row.targets[name]:g}{', missed' * (name in row.missed())})"
-            if name in row.targets
-            else ""
-        )
+        missed = ", missed" if name in row.missed() else ""
+        verdict = f" (target {row.targets[name]:g}{missed})" if name in row.targets else ""
         return f"{name}: {timing(name)}, **{row.ratio(name):.3g}×**{verdict}"
 
     ours = row.timings[OURS].median

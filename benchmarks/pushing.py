@@ -28,6 +28,7 @@ def rows() -> Iterator[Row]:
 
 def _fbpic(n: int) -> tuple[Any, Any]:
     """Its two kernels, configured as its Particles class does, but once and not on each call."""
+    ng.patch_numba()  # FBPIC's kernels do not compile with numba-cuda 0.30 on NumPy 2.5 otherwise
     from fbpic.particles.push.cuda_methods import push_p_gpu, push_x_gpu
     from fbpic.utils.cuda import cuda_tpb_bpg_1d
 

@@ -12,8 +12,8 @@ Vector = tuple[float, float, float]
 
 def real(name: str, value: Any) -> float:
     """A real number, which may be infinite or NaN."""
-    if type(value) is float:
-        return value
+    if type(value) in (float, int):
+        return float(value)
     if not isinstance(value, str | bytes | complex) and getattr(value, "ndim", 0) == 0:
         try:
             return float(value)
@@ -24,7 +24,7 @@ def real(name: str, value: Any) -> float:
 
 def finite(name: str, value: Any) -> float:
     """A finite real number."""
-    number = real(name, value)
+    number = value if type(value) is float else real(name, value)
     if not math.isfinite(number):
         raise ValueError(f"{name} must be finite, not {number}")
     return number
@@ -54,6 +54,8 @@ def count(name: str, value: Any, least: int = 0) -> int:
 
 def triple(name: str, value: Any) -> tuple[Any, Any, Any]:
     """Three things, one for each axis."""
+    if type(value) is tuple and len(value) == 3:
+        return value
     if isinstance(value, str) or not hasattr(value, "__len__") or getattr(value, "ndim", 1) == 0:
         raise TypeError(f"{name} must have three components, not be {describe(value)}")
     if len(value) != 3:

@@ -10,6 +10,7 @@ from numgpu.arrays import (
     REALS,
     Array,
     View,
+    plainly_fine,
     require_alike,
     require_contiguous,
     require_outputs,
@@ -94,10 +95,9 @@ def push(p: Particles, E: Any, B: Any, dt: float, pusher: str = "higuera-cary") 
     dt = checks.finite("dt", dt)
     kernel = kernels.push(checks.choice("pusher", pusher, PUSHERS), code(p.dtype))
     phase_space = p._views(*PHASE_SPACE)
-    electric, magnetic = _field("E", E), _field("B", B)
-    arrays = [array for array in (*electric[0], *magnetic[0]) if array is not None]
-    if arrays:
-        _check_arrays([*phase_space, *arrays], outputs=6)
+    electric, magnetic = _field("E", ("Ex", "Ey", "Ez"), E), _field("B", ("Bx", "By", "Bz"), B)
+    if electric[1] or magnetic[1]:
+        _check_arrays([*phase_space, *filter(None, electric[0] + magnetic[0])], outputs=6)
     else:
         p._require_writable()
     p._require_one_time()
@@ -111,23 +111,26 @@ def push(p: Particles, E: Any, B: Any, dt: float, pusher: str = "higuera-cary") 
 def _check_arrays(arrays: Sequence[View], outputs: int) -> View:
     """Check arrays of which the first `outputs` are written, and return the first."""
     first = arrays[0]
-    require_alike(arrays)
-    require_contiguous(arrays)
+    if not plainly_fine(arrays, outputs):
+        require_alike(arrays)
+        require_contiguous(arrays)
+        require_outputs(arrays[:outputs], arrays[outputs:])
     if first.dtype not in REALS:
         raise TypeError(f"{first.name} has dtype {first.dtype}: use float64 or float32")
     if len(first.shape) != 1:
         raise ValueError(f"{first.name} must be 1-D, not of shape {first.shape}")
-    require_outputs(arrays[:outputs], arrays[outputs:])
     return first
 
 
-def _field(name: str, field: Any) -> tuple[tuple[View | None, ...], int, tuple[float, ...]]:
+def _field(
+    name: str, labels: tuple[str, ...], field: Any
+) -> tuple[tuple[View | None, ...], int, tuple[float, ...]]:
     """The kernel's form of a field: its arrays, a bit for each that is given, and the constants."""
     arrays: list[View | None] = [None] * 3
     given, constants = 0, [0.0] * 3
     for axis, component in enumerate(checks.triple(name, field)):
-        label = name + "xyz"[axis]
-        if not isinstance(component, int | float):
+        label = labels[axis]
+        if type(component) not in (int, float):
             seen = view_or_convert(component, label)
             if seen.shape:
                 arrays[axis] = seen

@@ -64,6 +64,9 @@ class Driver:
 
     _cuCtxGetCurrent = _cuDeviceGetCount  # the one context, whose handle is 1
 
+    def _cuCtxGetCurrent(self, context):
+        context._obj.value = 1
+
     def _cuOccupancyMaxActiveBlocksPerMultiprocessor(self, blocks, *_):
         blocks._obj.value = 1
 

@@ -1,13 +1,21 @@
 """Other libraries' arrays, seen as an address, a shape and a stream."""
 
 from numgpu.arrays.protocols import view, view_or_convert
-from numgpu.arrays.rules import REALS, require_alike, require_contiguous, require_numbers, require_outputs
+from numgpu.arrays.rules import (
+    REALS,
+    plainly_fine,
+    require_alike,
+    require_contiguous,
+    require_numbers,
+    require_outputs,
+)
 from numgpu.arrays.views import Array, View
 
 __all__ = [
     "REALS",
     "Array",
     "View",
+    "plainly_fine",
     "require_alike",
     "require_contiguous",
     "require_numbers",

@@ -51,9 +51,9 @@ class View:
         self.shape, self.dtype, self.gpu = shape, dtype, gpu
         self.writable, self.stream = writable, stream
         if len(shape) == 1:  # the usual case, and most of the cost of a small call
-            self.size = shape[0]
+            self.size = size = shape[0]
             self.strides = strides or (dtype.itemsize,)
-            self.contiguous = self.strides[0] == dtype.itemsize or self.size < 2
+            self.contiguous = not strides or strides[0] == dtype.itemsize or size < 2
         else:
             self.size = math.prod(shape)
             dense = dense_strides(shape, dtype.itemsize)

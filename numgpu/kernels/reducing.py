@@ -193,8 +193,8 @@ def moments(item: str, weight: str | None) -> Reduction:
         share = 1.0 - lost / state[WEIGHT]
         variance = spread / state[WEIGHT]
         if not weighted and variance < 0:
-            variance = 0.0
-        return variance / np.float64(0.0 if share < 0 else share)
+            variance = 0.0 * share
+        return variance / (0.0 if share < 0 else share)
 
     return Reduction(
         f"moments_{item}_{weight}" if weighted else f"moments_{item}",

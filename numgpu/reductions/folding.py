@@ -28,17 +28,18 @@ State = np.ndarray[Any, Any]
 
 def operands(comm: Any, names: tuple[str, ...], *arrays: Any, dtypes: bool = True) -> list[View]:
     """Dense arrays of numbers, of one shape and on one device."""
+    if comm is not None:
+        return collective.together(comm, lambda: operands(None, names, *arrays, dtypes=dtypes))
+    seen = list(map(_operand, arrays, names))
+    if len(seen) > 1:
+        require_alike(seen, dtypes)
+    return seen
 
-    def check() -> list[View]:
-        seen = list(map(view_or_convert, arrays, names))
-        for array in seen:
-            require_numbers(array)
-        seen = list(map(dense, seen))
-        if len(seen) > 1:
-            require_alike(seen, dtypes)
-        return seen
 
-    return collective.together(comm, check)
+def _operand(array: Any, name: str) -> View:
+    seen = view_or_convert(array, name)
+    require_numbers(seen)
+    return dense(seen)
 
 
 def fold(device: Device, kernel: Reduction, n: int, args: Args, comm: Any = None) -> State:
@@ -75,10 +76,11 @@ def deliver(
             device.reduce_into(kernel, n, args, target)
             return out
     state = fold(device, kernel, n, args, comm)
-    if inspect is None:
-        answer = kernel.answer(state, args)
-    else:
+    if inspect is not None:
         inspect(state)
+    try:
+        answer = kernel.answer(state.tolist() if kernel.state == "f8" else state, args)  # floats are quicker
+    except ZeroDivisionError:
         with np.errstate(all="ignore"):
             answer = kernel.answer(state, args)
     number = float(answer) if result == "f8" else int(answer) % (1 << 64) if result == "u8" else int(answer)

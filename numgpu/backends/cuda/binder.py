@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import gc
 import threading
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from numgpu.backends.arguments import parameter_layout
@@ -25,13 +28,15 @@ class Tally:
     compiled: int = 0
     cached: int = 0
     repairs: dict[str, Repair] = field(default_factory=dict)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def count(self, built: compiler.Built, cached: bool) -> None:
         for repair in built.repairs:
             self.repairs.setdefault(repair.kind, repair)
             announce(repair)
-        self.cached += cached
-        self.compiled += not cached
+        with self._lock:
+            self.cached += cached
+            self.compiled += not cached
 
 
 class Binder:
@@ -41,19 +46,33 @@ class Binder:
         self._context = context
         self._driver = libcuda.query("cuDriverGetVersion", ctypes.c_int)
         self._functions: dict[Kernel, Function] = {}
-        self._lock = threading.RLock()
         self.tally = Tally()
 
     def bind(self, kernel: Kernel) -> Function:
         function = self._functions.get(kernel)
         if function is None:
-            with self._context.current(), self._lock:
-                if kernel not in self._functions:
-                    self._functions[kernel] = self._obtain(for_cuda(kernel))
-                function = self._functions[kernel]
+            with self._context.current():
+                function = self._functions.setdefault(kernel, self._load(for_cuda(kernel)))
         return function
 
-    def _obtain(self, kernel: CudaKernel) -> Function:
+    def bind_all(self, kernels: Iterable[Kernel]) -> None:
+        """Numba compiles one kernel at a time, so a second thread links the one before meanwhile.
+
+        The first kernel goes alone, so that imports and any warning happen on the caller's thread.
+        """
+        first, *rest = kernels
+        self.bind(first)
+        collecting = gc.isenabled()
+        gc.disable()  # the collector would spend a tenth of the time on Numba's young objects
+        pool = ThreadPoolExecutor(2, thread_name_prefix="numgpu-bind")
+        try:
+            list(pool.map(self.bind, rest))
+        finally:
+            pool.shutdown(cancel_futures=True)
+            if collecting:
+                gc.enable()
+
+    def _load(self, kernel: CudaKernel) -> Function:
         layout = parameter_layout(kernel.signature)
         if layout.size > MAX_PARAMETER_BYTES:
             raise ValueError(

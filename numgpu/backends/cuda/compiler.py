@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+import threading
 import types
 from dataclasses import dataclass
 from typing import Any
 
 from numgpu.backends.arguments import numba_type
-from numgpu.backends.cuda.kernel import for_cuda
+from numgpu.backends.cuda.kernel import CudaKernel, for_cuda
 from numgpu.compat import Repair, ladder
 from numgpu.errors import ToolkitMismatchError
 from numgpu.kernels.spec import Kernel
@@ -16,6 +17,7 @@ from numgpu.physics.jitable import register_with_numba
 
 _ENTRY = re.compile(r"\.entry\s+([\w$]+)")
 _OPTIONS = ("fastmath", "lineinfo", "launch_bounds")
+_compiling = threading.Lock()  # Numba's circular imports do not survive two threads at once
 
 
 @dataclass(frozen=True)
@@ -29,13 +31,17 @@ class Built:
 
 def ptx_for(kernel: Kernel, arch: str) -> str:
     """Compile for an architecture such as "sm_90". This needs no GPU."""
+    with _compiling:
+        return _ptx_for(for_cuda(kernel), arch)
+
+
+def _ptx_for(kernel: CudaKernel, arch: str) -> str:
     from numba import cuda
 
     from numgpu.backends.cuda import intrinsics, numba_internals  # noqa: F401
 
     digits = re.sub(r"\D", "", arch)
     capability = (int(digits[:-1]), int(digits[-1]))
-    kernel = for_cuda(kernel)
     dispatcher = kernel.make()
     options = {key: value for key in _OPTIONS if (value := dispatcher.targetoptions.get(key))}
     parameters = tuple(numba_type(part) for part in kernel.signature)

@@ -37,15 +37,20 @@ class Context:
         """A CUdevice_attribute of the GPU."""
         return libcuda.query("cuDeviceGetAttribute", c_int, number, self._device)
 
-    def current(self) -> _Kept:
-        """Make this context current. Another one that was current comes back when the `with` block ends."""
+    def in_use(self) -> int | None:
+        """The handle of the calling thread's context. Hot paths skip `current` where it is this one's."""
         if self.forked:
             raise DeviceError(AFTER_FORK)
         found = c_void_p()
         self._get_current(byref(found))
-        if found.value == self.handle:
+        return found.value
+
+    def current(self) -> _Kept:
+        """Make this context current. Another one that was current comes back when the `with` block ends."""
+        found = self.in_use()
+        if found == self.handle:
             return _KEPT
-        if found.value is None:
+        if found is None:
             libcuda.call("cuCtxSetCurrent", c_void_p(self.handle))
             return _KEPT
         libcuda.call("cuCtxPushCurrent_v2", c_void_p(self.handle))

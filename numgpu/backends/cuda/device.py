@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from numgpu.arrays import View, require_numbers, view
-from numgpu.backends.arguments import array_argument
+from numgpu.backends.arguments import array_argument, flatten
 from numgpu.backends.cuda import kernel as kernels
 from numgpu.backends.cuda import streams
 from numgpu.backends.cuda.array import DeviceArray
@@ -27,7 +27,6 @@ from numgpu.kernels.spec import Kernel, Loop, Reduction, code
 
 _WRITES = {"f8": kernels.WRITE_FLOAT64, "f4": kernels.WRITE_FLOAT32}
 _REDUCE_BLOCK = (kernels.REDUCE_THREADS, 1, 1)
-_NO_OUTPUT = (None, None, None)
 
 
 class Gpu(Device):
@@ -40,11 +39,14 @@ class Gpu(Device):
         self.description = f"{self.context.name} ({self.context.arch})"
         self.binder = Binder(self.context)
         self._pool = Pool(self.context)
-        for kernel in core_kernels():
-            self.bind(kernel)
+        self.binder.bind_all(core_kernels())
         # One stream runs all reductions in turn, so they can share their scratch, though not their results.
-        self._partials = self.new(kernels.REDUCE_BLOCKS * kernels.MAX_STATE_WIDTH, np.float64)
-        self._finished = array_argument(view(self.zeros(1, np.uint32)))
+        partials = self.new(kernels.REDUCE_BLOCKS * kernels.MAX_STATE_WIDTH, np.float64)
+        self._scratch: list[Any] = []
+        self._scratch_arrays: list[View] = []
+        flatten(
+            (partials, array_argument(view(self.zeros(1, np.uint32)))), self._scratch, self._scratch_arrays
+        )
         self._results: list[Any] = []
 
     def empty(self, shape: Shape, dtype: Any) -> DeviceArray:
@@ -106,31 +108,40 @@ class Gpu(Device):
 
     def foreach(self, loop: Loop, n: int, args: Args, grain: int | None = None) -> None:
         if n:
-            threads = loop.threads
-            self.binder.bind(loop).launch((-(-n // threads), 1, 1), (threads, 1, 1), (n, args))
+            threads, values = loop.threads, [n]
+            arrays: list[View] = []
+            flatten(args, values, arrays)
+            self.binder.bind(loop).launch_flat((-(-n // threads), 1, 1), (threads, 1, 1), values, arrays)
 
     def reduce(self, reduction: Reduction, n: int, args: Args) -> np.ndarray[Any, Any]:
         """The kernel writes straight to host memory, which saves a copy's ten microseconds."""
-        with self.context.current():
-            try:
-                result = self._results.pop()
-            except IndexError:
-                result = mapped_buffer(8 * kernels.MAX_STATE_WIDTH)
-            self._launch(reduction, n, args, ctypes.addressof(result), kernels.WRITE_NOTHING, _NO_OUTPUT)
-            libcuda.call("cuStreamSynchronize", None)
-        state = np.frombuffer(result, reduction.state, reduction.width).copy()
+        try:
+            result = self._results.pop()
+        except IndexError:
+            with self.context.current():
+                buffer = mapped_buffer(8 * kernels.MAX_STATE_WIDTH)
+            result = ctypes.addressof(buffer), {kind: np.frombuffer(buffer, kind) for kind in ("f8", "i8")}
+        self._reduce(reduction, n, args, (result[0], kernels.WRITE_NOTHING, 0, 0, 0), [])
+        state = result[1][reduction.state][: reduction.width].copy()
         self._results.append(result)
         return state
 
     def reduce_into(self, reduction: Reduction, n: int, args: Args, out: View) -> None:
-        self._launch(reduction, n, args, None, _WRITES.get(code(out.dtype), kernels.WRITE_INT64), (out,) * 3)
+        write = _WRITES.get(code(out.dtype), kernels.WRITE_INT64)
+        self._reduce(reduction, n, args, (0, write, *[out.address] * 3), [out])
 
-    def _launch(self, reduction: Reduction, n: int, args: Args, result: Any, write: int, out: Args) -> None:
-        """The number of blocks comes from n alone, so that every card adds in the same order."""
-        blocks = min(-(-n // (kernels.REDUCE_THREADS * reduction.unroll)), kernels.REDUCE_BLOCKS) or 1
-        self.binder.bind(reduction).launch(
-            (blocks, 1, 1), _REDUCE_BLOCK, (n, args, self._partials, self._finished, result, write, out)
-        )
+    def _reduce(self, reduction: Reduction, n: int, args: Args, output: Args, arrays: list[View]) -> None:
+        """The number of blocks comes from n alone, so that every card adds in the same order.
+
+        Wide states take more registers and are slower to merge, so they get half as many blocks.
+        """
+        most = kernels.REDUCE_BLOCKS >> (reduction.width > 2)
+        blocks = min(-(-n // (kernels.REDUCE_THREADS * reduction.unroll)), most) or 1
+        values, wait = [n], not arrays
+        flatten(args, values, arrays)
+        values += self._scratch
+        values += output
+        self.binder.bind(reduction).launch_flat((blocks, 1, 1), _REDUCE_BLOCK, values, arrays, wait=wait)
 
     def synchronize(self) -> None:
         with self.context.current():

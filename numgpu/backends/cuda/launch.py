@@ -8,6 +8,7 @@ import threading
 from ctypes import addressof, c_int, c_size_t, c_void_p
 from typing import Any
 
+from numgpu.arrays import View
 from numgpu.backends.arguments import flatten
 from numgpu.backends.cuda import streams
 from numgpu.backends.cuda.context import Context
@@ -25,11 +26,9 @@ class _Parameters(threading.local):
     """Each thread's own argument buffer, since a launch releases the GIL."""
 
     def __init__(self) -> None:
-        self.buffer = ctypes.create_string_buffer(MAX_PARAMETER_BYTES)
-        self.size = c_size_t()
-        self.extra = (c_void_p * 5)(
-            _BUFFER_POINTER, addressof(self.buffer), _BUFFER_SIZE, addressof(self.size), None
-        )
+        buffer, size = ctypes.create_string_buffer(MAX_PARAMETER_BYTES), c_size_t()
+        extra = (c_void_p * 5)(_BUFFER_POINTER, addressof(buffer), _BUFFER_SIZE, addressof(size), None)
+        self.parts = buffer, size, extra
 
 
 _parameters = _Parameters()
@@ -47,6 +46,7 @@ class Function:
                 libcuda.query("cuModuleGetFunction", c_void_p, c_void_p(module), entry.encode())
             )
         self._launch = libcuda.library().cuLaunchKernel
+        self._synchronize = libcuda.library().cuStreamSynchronize
 
     def resident_blocks(self, threads: int, shared: int = 0) -> int:
         """How many blocks the whole GPU can hold at once."""
@@ -62,22 +62,39 @@ class Function:
     ) -> None:
         """Queue the kernel, in order with the streams of the arrays among `args`."""
         values: list[Any] = []
-        arrays: list[Any] = []
+        arrays: list[View] = []
         flatten(args, values, arrays)
-        parameters, layout = _parameters, self._layout
-        with self._context.current():
+        self.launch_flat(grid, block, values, arrays, shared, stream)
+
+    def launch_flat(
+        self,
+        grid: Dim3,
+        block: Dim3,
+        values: list[Any],
+        arrays: list[View],
+        shared: int = 0,
+        stream: int = streams.DEFAULT,
+        wait: bool = False,
+    ) -> None:
+        """Like `launch`, with the arguments flattened already. With `wait`, return when the kernel is done."""
+        context = self._context
+        if context.in_use() != context.handle:
+            with context.current():
+                return self.launch_flat(grid, block, values, arrays, shared, stream, wait)
+        if shared:
             self._allow_shared(shared)
-            others = streams.others(self._context.ordinal, arrays, stream)
-            if others:
-                streams.wait_for(others, stream)
-            layout.pack_into(parameters.buffer, 0, *values)
-            parameters.size.value = layout.size
-            extra = parameters.extra if layout.size else None
-            code = self._launch(self._handle, *grid, *block, shared, c_void_p(stream), None, extra)
-            if code:
-                raise libcuda.failure("cuLaunchKernel", code)
-            if others:
-                streams.hand_back(others, stream)
+        if others := streams.others(context.ordinal, arrays, stream):
+            streams.wait_for(others, stream)
+        layout, (buffer, size, extra) = self._layout, _parameters.parts
+        layout.pack_into(buffer, 0, *values)
+        size.value = layout.size
+        handle = None if stream == streams.DEFAULT else c_void_p(stream)
+        if code := self._launch(self._handle, *grid, *block, shared, handle, None, extra if values else None):
+            raise libcuda.failure("cuLaunchKernel", code)
+        if others:
+            streams.hand_back(others, stream)
+        if wait and (code := self._synchronize(handle)):
+            raise libcuda.failure("cuStreamSynchronize", code)
 
     def _allow_shared(self, shared: int) -> None:
         if shared > self._shared_limit:

@@ -25,7 +25,10 @@ def others(gpu: int, arrays: Iterable[View], own: int = DEFAULT) -> set[int]:
 
     CuPy's and PyTorch's current streams always count: either may hold a view of any of the arrays.
     """
-    found = {array.stream for array in arrays if array.stream}
+    found = set()
+    for array in arrays:
+        if array.stream:
+            found.add(array.stream)
     cupy, torch = sys.modules.get("cupy"), sys.modules.get("torch")
     if cupy is not None and hasattr(cupy, "cuda"):
         found.add(cupy.cuda.get_current_stream(gpu).ptr or DEFAULT)
