@@ -19,8 +19,7 @@ _PIECE = re.compile(
     r"|sanitizer-api|toolkit|tools)|lib(?:cublas|cufft|cufile|curand|cusolver|cusparse|npp|nvfatbin|nvjitlink"
     r"|nvjpeg|nvptxcompiler|nvvm))(?:-dev|-impl|-static|-tools)?(?:-(?:linux|win)-\w+)?"
 )
-# numba-cuda and its bindings need nvJitLink 12.3. Below that, Numba's built-in target serves.
-_FIRST_FOR_NUMBA_CUDA = (12, 3)
+# These need CUDA 12. Below that, Numba's built-in target serves.
 _NUMBA_CUDA = ("numba-cuda", "cuda-bindings", "cuda-core")
 _EXTRAS = re.compile(r"\[([\w, -]{0,100})\]")
 _OWN_TOOLKIT = re.compile(
@@ -71,7 +70,7 @@ def _missing(document: Document, cuda: Version) -> list[str]:
     names = {_name(entry) for entry in document.conda}
     needed = [*tables.CONDA_PACKAGES] if cuda >= tables.FIRST_SPLIT_TOOLKIT else []
     everywhere = names | {_name(entry) for entry in document.pip}
-    if cuda < _FIRST_FOR_NUMBA_CUDA and "numba-cuda" in everywhere and "numba" not in everywhere:
+    if cuda < tables.FIRST_SPLIT_TOOLKIT and "numba-cuda" in everywhere and "numba" not in everywhere:
         needed.append("numba")  # it came in with numba-cuda
     return [name for name in needed if name not in names]
 
@@ -91,11 +90,11 @@ def _plan_pieces(plan: Plan, document: Document, cuda: Version, moving: bool) ->
 
 def _plan_numba(plan: Plan, document: Document, cuda: Version, moving: bool) -> None:
     """Keep Numba able to use conda's toolkit, and keep pip from putting another in front of it."""
-    if cuda < _FIRST_FOR_NUMBA_CUDA:
+    if cuda < tables.FIRST_SPLIT_TOOLKIT:
         plan.removed += [entry for entry in document.conda + document.pip if _name(entry) in _NUMBA_CUDA]
     else:
         _plan_bindings(plan, document, cuda, moving)
-    served = ("numgpu",) if cuda < _FIRST_FOR_NUMBA_CUDA else ("numgpu", "numba-cuda")
+    served = ("numgpu",) if cuda < tables.FIRST_SPLIT_TOOLKIT else ("numgpu", "numba-cuda")
     for entry in document.pip:
         if _name(entry) in served and "'" not in entry.value and '"' not in entry.value:
             plan.replaced[entry] = _EXTRAS.sub(_without_toolkit, entry.value, count=1)

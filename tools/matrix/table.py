@@ -96,4 +96,4 @@ def _table(head: str, rows: Iterable[Iterable[object]]) -> str:
 
 
 if __name__ == "__main__":
-    PAGE.write_text(render(PAGE.read_text()))
+    PAGE.write_text(render(PAGE.read_text(encoding="utf-8")), encoding="utf-8")

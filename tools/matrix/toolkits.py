@@ -48,10 +48,8 @@ def _from_pip(session: nox.Session, cell: Toolkit) -> Iterator[Environment]:
         extras = f"cu{cell.cuda[:2]},test" + ",io,mpi,plot" * cell.lowest
         toolkit = environment.prefix / "constraints.txt"  # not a direct dependency, so never the lowest
         toolkit.write_text(f"cuda-toolkit=={cell.cuda}.*")
-        resolution = "lowest-direct" if cell.lowest else "highest"
-        environment.install(
-            f"--resolution={resolution}", "-c", str(toolkit), "-e", f".[{extras}]", *cell.also
-        )
+        lowest = ("--resolution=lowest-direct", "--only-binary=:all:") if cell.lowest else ()
+        environment.install(*lowest, "-c", str(toolkit), "-e", f".[{extras}]", *cell.also)
         yield environment
 
 

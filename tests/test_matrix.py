@@ -1,0 +1,61 @@
+"""The matrix's bookkeeping: the support table says what was recorded, and no more."""
+
+import pytest
+import yaml
+
+from tools.matrix import results, table
+from tools.matrix.interpreters import ROOT
+from tools.matrix.junit import tally
+
+CELL = {
+    **{"nvvm": "12.9.86", "python": "3.10", "numba": "0.68", "target": "built-in", "numpy": "2.2"},
+    **{"kernels": 5, "archs": [["sm_50", 0], ["sm_121", 2]], "linker": "ptxas 12.9", "gpu": "H200"},
+}
+
+
+@pytest.fixture
+def row(tmp_path, monkeypatch):
+    monkeypatch.setattr(results, "FOLDER", tmp_path)
+    return lambda: next(
+        line for line in table.render("<!-- toolkits -->\n<!-- end -->").splitlines() if "pip-12.9" in line
+    )
+
+
+def test_only_gpu_tests_count_as_having_run_on_a_gpu(row):
+    assert "not run" in row()
+    with results.recording("toolkit", "pip-12.9") as result:
+        result |= CELL | {"tests": {"cpu": 7, "simulator": 3}}
+    assert row().endswith("5 kernels for sm_50, sm_121 (2 stepped down), with ptxas 12.9 | 7, 3 | no |")
+    with results.recording("toolkit", "pip-12.9") as result:
+        result |= CELL | {"tests": {"cpu": 7, "simulator": 3, "gpu": 9}}
+    assert row().endswith("| 9 tests on H200 |")
+
+
+def test_a_failure_replaces_an_earlier_success(row):
+    with results.recording("toolkit", "pip-12.9") as result:
+        result |= CELL | {"tests": {"cpu": 7, "simulator": 3}}
+    with pytest.raises(OSError, match="full"), results.recording("toolkit", "pip-12.9"):
+        raise OSError("full")
+    assert row() == "| pip-12.9 | **failed** |"
+
+
+def test_skipped_tests_are_not_counted(tmp_path):
+    report = tmp_path / "tests.xml"
+    report.write_text("<testsuite><testcase/><testcase><skipped/></testcase></testsuite>")
+    assert tally(report) == 1
+    report.write_text("<testsuite><testcase><skipped/></testcase></testsuite>")
+    with pytest.raises(AssertionError, match="no test passed"):
+        tally(report)
+
+
+def test_the_manual_shows_the_stored_results(monkeypatch):
+    monkeypatch.setattr(results, "FOLDER", ROOT / "tools/matrix/results")
+    page = table.PAGE.read_text(encoding="utf-8")
+    assert table.render(page) == page, "run: nox -s table"
+
+
+def test_the_conda_environment_has_the_packages_dependencies():
+    tomllib = pytest.importorskip("tomllib", reason="came with Python 3.11")
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["dependencies"]
+    listed = yaml.safe_load((ROOT / "environment.yml").read_bytes())["dependencies"]
+    assert [requirement for requirement in declared if requirement not in listed] == []
