@@ -22,6 +22,9 @@ _PUBLIC = {
     "particles": "Particles",
     "grid": "Grid",
     "diagnostics": "BeamStats beam_stats histogram histogram2d",
+    "fields": "AnalyticField Field GridField RZField UniformField gather",
+    "stops": "Box Cylinder Plane Sphere StopWhere",
+    "tracking": "Orbits Tracker track",
     "pushing": "push push_p push_x",
     "reductions": "argmax argmin dot max mean min reduction sum var",
 }

@@ -148,6 +148,13 @@ def _blame(error: Exception, functions: Sequence[Callable[..., Any]]) -> Compile
     )
 
 
+def is_real(kind: Any) -> bool:
+    """Whether a Numba type is a float, an integer or a bool."""
+    from numba import types
+
+    return isinstance(kind, types.Float | types.Integer | types.Boolean)
+
+
 def wrong_result(function: Callable[..., Any], wanted: str, found: Any) -> CompileError:
     """The error for a function that compiles, and returns the wrong thing."""
     code = function.__code__

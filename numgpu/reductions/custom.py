@@ -83,6 +83,6 @@ def _number_kind(function: Any, arguments: tuple[str, ...]) -> str:
     from numba import types
 
     result = user_code.result_type(function, arguments)
-    if not isinstance(result, types.Float | types.Integer | types.Boolean):
+    if not user_code.is_real(result):
         raise user_code.wrong_result(function, "one real number", result)
     return "f8" if isinstance(result, types.Float) else "i8"

@@ -1,0 +1,99 @@
+"""A static field that is symmetric about the z axis."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from numgpu import checks, transfer
+from numgpu.fields import mesh
+from numgpu.grid import Grid
+from numgpu.kernels import interpolating, packing
+from numgpu.kernels.sampling import Sampler
+from numgpu.stops import Box, Cylinder, Stop
+
+_YEE = {
+    **{"Er": (0.5, 0), "Etheta": (0, 0), "Ez": (0, 0.5)},
+    **{"Br": (0, 0.5), "Btheta": (0.5, 0.5), "Bz": (0.5, 0)},
+}
+_EVEN_SPACING = 1e-3
+"""How far a node may be from its place, in cells. Coordinates from a text file have few digits."""
+
+
+class RZField(mesh.MeshField):
+    """E (V/m), B (T) or both as (r, θ, z) components, each an array of shape (len(r), len(z)) or a number.
+
+    `r` and `z` are the evenly spaced nodes, in m. Where r starts at 0 or at half a cell, the map covers the
+    axis, and there the r and θ components go to zero. Otherwise it is a ring. The other arguments are those
+    of GridField; offsets are such as {"Er": (0.5, 0)}, and only z can be periodic.
+    """
+
+    def __init__(
+        self,
+        r: Any,
+        z: Any,
+        E: Any = None,
+        B: Any = None,
+        staggering: Any = "nodal",
+        order: int = 1,
+        outside: str = "zero",
+    ) -> None:
+        self._outside = checks.choice("outside", outside, mesh.OUTSIDE)
+        (nr, dr, r0), (nz, dz, z0) = _even_nodes("r", r, least=2), _even_nodes("z", z, least=1)
+        if r0 < -_EVEN_SPACING * dr:
+            raise ValueError(f"r starts at {r0} m: pass the half of the map with r ≥ 0")
+        self._covers_axis = r0 <= (0.5 + _EVEN_SPACING) * dr
+        arrays = mesh.components(("r", "theta", "z"), (nr, nz), E, B)
+        shifts = mesh.offsets(staggering, {"nodal": {}, "yee": _YEE}, list(_YEE))
+        along_z = (packing.REPEAT if outside == "periodic" else packing.EXTRAPOLATE, 0)
+        super().__init__(
+            Grid((nr, 1, nz), (dr, 1.0, dz), (r0, 0.0, z0)),
+            arrays,
+            {name: (along_r, 0.0, axial) for name, (along_r, axial) in shifts.items()},
+            order,
+            {
+                name: (_at_axis(name, r0 / dr + shifts[name][0]), (packing.EXTRAPOLATE, 0), along_z)
+                for name in arrays
+            },
+            (-r0 / dr if self._covers_axis else 0.0, 0.0, 0.0),
+        )
+
+    def _sampler(self, real: str) -> Sampler:
+        return interpolating.axisymmetric(super()._sampler(real))
+
+    def _edges(self) -> tuple[Stop, ...]:
+        if self._outside != "stop":
+            return ()
+        (inner, outer), (low, high), z_axis = self._span(0), self._span(2), ((0, 0, 0), (0, 0, 1))
+        ends = Box((-math.inf, -math.inf, low), (math.inf, math.inf, high), outside=True)
+        return (
+            ends,
+            Cylinder(*z_axis, outer, outside=True),
+            *([] if self._covers_axis else [Cylinder(*z_axis, inner)]),
+        )
+
+    def __repr__(self) -> str:
+        return f"<RZField for r in {self._span(0)} m and z in {self._span(2)} m, outside {self._outside!r}>"
+
+
+def _at_axis(name: str, first: float) -> mesh.Rule:
+    """How a component goes on below its first node, which is `first` cells from the axis."""
+    twice = round(2 * first)
+    if twice in (0, 1) and abs(first - twice / 2) <= _EVEN_SPACING:
+        return packing.EVEN if name[1:] == "z" else packing.ODD, twice
+    return packing.EXTRAPOLATE, 0
+
+
+def _even_nodes(name: str, given: Any, least: int) -> tuple[int, float, float]:
+    """The count, spacing and first of some nodes."""
+    nodes = transfer.to_numpy(given).astype(np.float64)
+    if nodes.ndim != 1 or len(nodes) < least:
+        raise ValueError(f"{name} must be a 1-D array of {least} or more nodes, not of shape {nodes.shape}")
+    step = (nodes[-1] - nodes[0]) / (len(nodes) - 1) if len(nodes) > 1 else 1.0
+    if not (
+        step > 0 and np.abs(nodes - nodes[0] - step * np.arange(len(nodes))).max() <= _EVEN_SPACING * step
+    ):
+        raise ValueError(f"{name} must rise in even steps, and begins {nodes[:4]}: resample the map")
+    return len(nodes), float(step), float(nodes[0])

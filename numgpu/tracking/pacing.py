@@ -1,0 +1,54 @@
+"""Cut a run into launches that are short enough to show progress and to answer Ctrl-C."""
+
+from __future__ import annotations
+
+import contextlib
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+
+from numgpu.backends.device import Device
+
+LAUNCH_SECONDS = 0.2
+FIRST_LAUNCH = {"cpu": (1 << 20, 16), "gpu": (1 << 29, 1 << 16)}
+"""Particle-steps in the first launch, and the number of particles below which a step gets no quicker."""
+
+
+def first_length(device: Device, n: int) -> int:
+    work, least = FIRST_LAUNCH["cpu" if device.gpu is None else "gpu"]
+    return max(1, work // max(n, least))
+
+
+def next_length(length: int, seconds: float) -> int:
+    """Aim at LAUNCH_SECONDS, and grow with caution: the particles may be about to reach a costlier field."""
+    return max(1, int(length * min(16.0, LAUNCH_SECONDS / max(seconds, 1e-9))))
+
+
+@contextlib.contextmanager
+def interrupts_held() -> Iterator[None]:
+    """Let Ctrl-C take effect at the end of the block."""
+    handler = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(handler):
+        yield
+        return
+    held = []
+    signal.signal(signal.SIGINT, lambda number, frame: held.append(frame))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    if held:
+        handler(signal.SIGINT, held[0])
+
+
+@contextlib.contextmanager
+def progress_bar(steps: int, wanted: bool | None) -> Iterator[Callable[[int], object]]:
+    """Gives a function to tell of steps done. With None, the bar shows on a terminal, after a second."""
+    if not (sys.stderr is not None and sys.stderr.isatty() if wanted is None else wanted):
+        yield lambda done: None
+        return
+    from tqdm import tqdm
+
+    with tqdm(total=steps, unit="step", unit_scale=True, delay=0 if wanted else 1) as bar:
+        yield bar.update
