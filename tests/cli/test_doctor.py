@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from numgpu.cli import main
 from numgpu.cli.doctor.collect import collect_driver
-from numgpu.compat import gpus
+from numgpu.compat import gpus, recommend
 from numgpu.compat.diagnosis.verdict import judge
 from tests.compat.support import driver_double, new_compiler, numgpu
 
@@ -209,6 +209,9 @@ def doctor(variables):
 def test_with_no_gpu_the_trial_runs_on_the_cpu():
     _, report, _ = doctor({"CUDA_VISIBLE_DEVICES": ""})
     assert (report["verdict"], report["record"]["trial"]) == ("cpu-only", {"device": "cpu", "repairs": []})
+    assert "error" not in report["record"]["numba"]
+    if nvvm := report["record"]["toolkit"].get("nvvm"):
+        assert recommend(driver_cuda=nvvm["cuda"], ptx=nvvm["ptx"]) == recommend(driver_cuda=nvvm["cuda"])
 
 
 def test_it_works_when_numba_does_not(tmp_path):

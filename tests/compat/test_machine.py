@@ -85,9 +85,9 @@ IDENTITY = """
     assert "numba" not in sys.modules and not loaded_copies("cuda")
     from numba import cuda
     from numba.cuda.cudadrv.libs import get_libdevice
-    from numgpu.backends.cuda.numba_internals import provide_row_stack
-    provide_row_stack()
-    cuda.compile_ptx(lambda: None, "void()", cc=(7, 5))
+    from numgpu.backends.cuda.numba_internals import compiling_for
+    with compiling_for((7, 5)):
+        cuda.compile_ptx(lambda: None, "void()", cc=(7, 5))
     assert toolchain_identity() == before
     (loaded,) = loaded_copies("nvvm")
     assert before.startswith(str(loaded)), (before, loaded)

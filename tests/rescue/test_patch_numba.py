@@ -78,7 +78,8 @@ def test_ptx_is_lowered_only_for_a_program_that_asks_and_a_driver_that_needs_it(
         gpus.driver_level = lambda: None
         print(read_header(library.get_asm_str()).version == read_header(own).version)
     """
-    assert printed(code) == ["True", "ptx-lowered", "True", "True"]
+    forced = {"NUMBA_FORCE_CUDA_CC": "8.0"}  # without a driver, CUDA 11.2 names no targets
+    assert printed(code, env=forced) == ["True", "ptx-lowered", "True", "True"]
 
 
 @needs_compiler

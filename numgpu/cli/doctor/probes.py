@@ -24,7 +24,7 @@ def plain_numba(device: str) -> dict[str, Any]:
         import numpy as np
         from numba import cuda
 
-        from numgpu.backends.cuda.numba_internals import provide_row_stack
+        from numgpu.backends.cuda.numba_internals import compiling_for, provide_row_stack
     except Exception as error:
         return {"import_error": _describe(error)}
 
@@ -39,7 +39,8 @@ def plain_numba(device: str) -> dict[str, Any]:
         _expect("the kernel", values.copy_to_host().sum(), 64)
         return found | {"did": "runs"}
     if find_library("nvvm"):
-        cuda.compile_ptx(double, "void(float64[::1])", cc=(7, 5))
+        with compiling_for((7, 5)):
+            cuda.compile_ptx(double, "void(float64[::1])", cc=(7, 5))
         return found | {"did": "compiles"}
     return found
 

@@ -60,6 +60,10 @@ def _compile_nothing(nvvm: ctypes.CDLL) -> str:
     versions = [ctypes.c_int() for _ in range(4)]
     nvvm.nvvmIRVersion(*map(byref, versions))
     module = (_EMPTY_MODULE % (versions[0].value, versions[1].value)).encode()
+    return _compile(nvvm, module) or _compile(nvvm, module.replace(b"i128:128:128-", b""))  # early CUDA 11
+
+
+def _compile(nvvm: ctypes.CDLL, module: bytes) -> str:
     program, size = c_void_p(), c_size_t()
     nvvm.nvvmCreateProgram(byref(program))
     nvvm.nvvmAddModuleToProgram(program, module, c_size_t(len(module)), b"empty")
