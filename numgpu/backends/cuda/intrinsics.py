@@ -10,6 +10,7 @@ from numba import types
 from numba.cuda import libdevice
 from numba.extending import intrinsic, overload
 
+from numgpu.compat.libraries import has_numba_cuda
 from numgpu.kernels import access
 from numgpu.physics import primitives
 
@@ -31,6 +32,17 @@ def _floor(x: Any) -> Any:
     if x == types.float32:
         return lambda x: libdevice.floorf(x)
     return lambda x: libdevice.floor(x)
+
+
+if not has_numba_cuda():  # Numba 0.68 defines these with *args, which its built-in target cannot call
+
+    @overload(min, target="cuda", strict=False)
+    def _min(a: Any, b: Any) -> Any:
+        return lambda a, b: b if b < a else a
+
+    @overload(max, target="cuda", strict=False)
+    def _max(a: Any, b: Any) -> Any:
+        return lambda a, b: b if b > a else a
 
 
 @intrinsic
