@@ -111,7 +111,11 @@ def duration(seconds: float) -> str:
     return f"{seconds * scale:.3g} {unit}" if seconds * scale < 999.5 else f"1000 {unit}"
 
 
-HEADER = "| Workload | numgpu | Rate | Peer: its time, and that over numgpu's | Of the limit |\n|---|---|---|---|---|"
+HEADER = (
+    "| Workload | numgpu | Rate | Peer: its time, and that over numgpu's | Of the limit |\n"
+    + "|---" * 5
+    + "|"
+)
 
 
 def line(row: Row) -> str:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 from numgpu.backends.cuda.kernel import reduction_kernel
-from numgpu.kernels import moving, pushing, reducing
+from numgpu.kernels import interpolating, moving, packing, pushing, reducing, sampling, stopping, tracking
 from numgpu.kernels.core import REALS, core_kernels
 from numgpu.kernels.spec import Kernel
+from numgpu.physics import crossings
+from numgpu.physics.jitable import jitable
 
 
 def every_kernel() -> Iterator[Kernel]:
@@ -20,3 +23,27 @@ def every_kernel() -> Iterator[Kernel]:
     yield from (moving.take(item) for item in ("u8", "u4", "u1"))
     yield from (moving.compare(item) for item in ("f8", "i1"))
     yield from (moving.LOGIC, moving.FIND_TRUE)
+    yield from _tracking_kernels()
+
+
+def _tracking_kernels() -> Iterator[Kernel]:
+    def grid(order: int, staggered: bool, real: str = "f8", flat: bool = False) -> sampling.Sampler:
+        layout = interpolating.Layout(real, not flat, True, order, staggered, staggered, (False, flat, False))
+        return interpolating.cartesian(layout, real)
+
+    vector = ("f8",) * 3
+    stops = stopping.chain(stopping.NO_STOPS, stopping.condition(jitable(lambda x, y, z, t: x > t), (), "f8"))
+    for crossing, shape in (
+        (crossings.plane, (vector, "f8")),
+        *((box, (vector, vector)) for box in (crossings.into_box, crossings.out_of_box)),
+        *((ball, (vector, vector, "f8")) for ball in (crossings.into_round, crossings.out_of_round)),
+    ):
+        stops = stopping.chain(stops, stopping.surface(crossing, shape))
+    wave = sampling.analytic(jitable(lambda x, y, z, t, k: (math.sin(k * z), 0, 0, 0, x, y)), ("f8",), "f8")
+    yield tracking.track(sampling.sum_of(wave, sampling.uniform("f8")), stops, "higuera-cary", True, "f8")
+    yield from (
+        tracking.track(grid(1, False, real), stopping.NO_STOPS, "boris", False, real) for real in REALS
+    )
+    yield sampling.gather(grid(2, True), "f8")
+    yield sampling.gather(interpolating.axisymmetric(grid(3, False, flat=True)), "f8")
+    yield from (packing.pack("f8"), tracking.FIND_IDS, tracking.CENSUS)

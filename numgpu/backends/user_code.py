@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import contextlib
 import dis
 import functools
@@ -60,8 +61,8 @@ def _copy(function: types.FunctionType, copies: dict[Any, Any]) -> Any:
     if function in copies:
         return copies[function]
     code, names = function.__code__, names_used(function.__code__)
-    _refuse_raise(code)
-    scope = {"__builtins__": __builtins__, "__name__": function.__module__}
+    _refuse_the_obvious(function)
+    scope: dict[str, Any] = {"__builtins__": builtins, "__name__": function.__module__}
     cells = tuple(types.CellType() for _ in code.co_freevars)
     # Numba passes by position only.
     code = code.replace(co_argcount=code.co_argcount + code.co_kwonlyargcount, co_kwonlyargcount=0)
@@ -92,14 +93,21 @@ def _settled(value: Any, names: frozenset[str], copies: dict[Any, Any]) -> Any:
     return value.copy() if isinstance(value, np.ndarray) else value
 
 
-def _refuse_raise(code: types.CodeType) -> None:
-    line = code.co_firstlineno
-    starts = dict(dis.findlinestarts(code))
+def _refuse_the_obvious(function: types.FunctionType) -> None:
+    """Numba gives no line for an undefined name, and a GPU kernel that raises just ends, in silence."""
+    code = function.__code__
+    line, starts = code.co_firstlineno, dict(dis.findlinestarts(code))
     for instruction in dis.get_instructions(code):
-        line = starts.get(instruction.offset) or line
+        line, name = starts.get(instruction.offset) or line, instruction.argval
         if instruction.opname == "RAISE_VARARGS":
             reason = "a kernel cannot raise or assert. Return NaN from a field, which stops that particle"
             raise _error(code.co_name, code.co_filename, line, reason)
+        if (
+            instruction.opname == "LOAD_GLOBAL"
+            and name not in function.__globals__
+            and not hasattr(builtins, name)
+        ):
+            raise _error(code.co_name, code.co_filename, line, f"the name {name!r} is not defined (yet)")
 
 
 @functools.cache
@@ -143,9 +151,7 @@ def _blame(error: Exception, functions: Sequence[Callable[..., Any]]) -> Compile
             break
     head = re.split(r'\n\s*(?:File "|During:)', text)[0]
     reasons = [part.strip() for part in head.splitlines() if part.strip() and "Failed in " not in part]
-    return _error(
-        function.__name__, file, line, "\n  ".join(reasons[-3:] if len(reasons) < 4 else reasons[:8])
-    )
+    return _error(function.__name__, file, line, "\n  ".join(reasons[:8]))
 
 
 def is_real(kind: Any) -> bool:

@@ -20,7 +20,7 @@ class GridField(mesh.MeshField):
     """E (V/m), B (T) or both on a Grid. Each is three arrays of `grid.shape`, indexed [x, y, z], or numbers.
 
     `staggering` is "nodal", "yee", or offsets in cells such as {"Ex": (0.5, 0, 0)}. `order` 1 to 3 is that of
-    the B-spline shape. The grid spans its first node to its last. `outside` it the field is "zero", or tracked
+    the B-spline shape. The grid spans its first node to its last. `outside` it the field is "zero", or
     particles "stop" with status -2, or it is "periodic" with period shape × spacing.
 
     The arrays are copied now, from any device, and the field works with particles on any device.

@@ -68,7 +68,7 @@ NO_STOPS = Crossing((), jitable(lambda a, b, t, dt, parameters: (MISS, 0)))
 
 @functools.cache
 def chain(earlier: Crossing, stop: Crossing) -> Crossing:
-    """One more stop on a chain that began as NO_STOPS. Its parameters are (the chain's, its own, its status)."""
+    """One more stop on a chain begun as NO_STOPS. The parameters are (the chain's, its own, its status)."""
     meet_earlier, meet_stop = earlier.meet, stop.meet
 
     @jitable

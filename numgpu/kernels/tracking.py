@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -60,7 +61,8 @@ def _stepper(sampler: Sampler, stops: Crossing, kick: Callable[..., Vec], real: 
     def steps(x: Vec, u: Vec, memory: Any, first: int, last: int, constants: Args) -> Args:
         start, dt, half_c_dt, electric, magnetic, h, field, surfaces = constants
         inv_gamma = inverse_gamma(u)
-        for step in range(first, last):
+        step = first
+        while step < last:  # Numba's range costs eight more instructions a step
             t = start + step * dt
             middle = add_scaled(x, half_c_dt * inv_gamma, u)
             E, B, memory = sample(middle, cast(t + 0.5 * dt), field, memory)
@@ -68,7 +70,7 @@ def _stepper(sampler: Sampler, stops: Crossing, kick: Callable[..., Vec], real: 
             u_new = kick(u, inv_gamma, epsilon, tau, h, ONE)
             inv_gamma_new = inverse_gamma(u_new)
             if not inv_gamma_new > ZERO:
-                # A field need not be finite inside a stop, so see first whether the particle was bound for one.
+                # A field need not be finite inside a stop, so first see if the particle was bound for one.
                 ahead = add_scaled(x, TWO * half_c_dt * inv_gamma, u)
                 share, status = meet(x, ahead, t, dt, surfaces)
                 if share <= ONE:
@@ -79,7 +81,7 @@ def _stepper(sampler: Sampler, stops: Crossing, kick: Callable[..., Vec], real: 
             if share <= ONE:
                 u_new = kick(u, inv_gamma, epsilon, tau, h, cast(share))
                 return add_scaled(x, share, subtract(x_new, x)), u_new, memory, status, t + share * dt
-            x, u, inv_gamma = x_new, u_new, inv_gamma_new
+            x, u, inv_gamma, step = x_new, u_new, inv_gamma_new, step + 1
         return x, u, memory, 0, 0.0
 
     return steps
@@ -110,7 +112,7 @@ def track(sampler: Sampler, stops: Crossing, pusher: str, radiating: bool, real:
 
         x, u, memory = load(position, i), load(momentum, i), start_memory(field)
         status, stop_time = 0, start + first * dt
-        if not dot(subtract(x, x), u) == ZERO:
+        if math.isnan(dot(subtract(x, x), u)):
             status = NON_FINITE
         step = first
         while True:

@@ -11,6 +11,7 @@ from numgpu import checks, transfer
 from numgpu.arrays import view
 from numgpu.backends.cpu.device import CPU
 from numgpu.backends.device import Args
+from numgpu.diagnostics.beam import BeamStats
 from numgpu.errors import OutOfMemoryError
 from numgpu.kernels.tracking import FIND_IDS
 from numgpu.particles import Particles
@@ -35,7 +36,7 @@ class Orbits:
     ux: NDArray = field(repr=False)
     uy: NDArray = field(repr=False)
     uz: NDArray = field(repr=False)
-    stats: tuple[Any, ...] = field(repr=False)
+    stats: tuple[BeamStats, ...] = field(repr=False)
     stopped: int
     non_finite: int
     _clock: tuple[float, float, int] = field(repr=False)

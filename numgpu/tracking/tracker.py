@@ -14,6 +14,7 @@ from scipy.constants import epsilon_0
 from numgpu import checks, collective
 from numgpu.backends import user_code
 from numgpu.backends.device import Args
+from numgpu.diagnostics.beam import beam_stats, bind_beam_stats
 from numgpu.fields.base import Field, require_field
 from numgpu.kernels import stopping
 from numgpu.kernels import tracking as kernels
@@ -47,14 +48,14 @@ def track(
     """Advance the particles in place by `steps` steps of `dt` (s), which may be negative.
 
     Positions and momenta are at the same time before and after, and `p.time` advances by steps × dt, even if
-    every particle stops sooner. `stop` is a Stop or a function, or a list of them: a particle that hits number
-    k gets status k + 1, and keeps the time, position and momentum of the crossing.
+    every particle stops sooner. `stop` is a Stop or a function, or a list of them: a particle that hits
+    number k gets status k + 1, and keeps the time, position and momentum of the crossing.
 
     Every `every` steps the run records the particles whose ids are in `record` and, with `stats`, the
     `beam_stats`, which are over all ranks if `comm` is given. `radiation_reaction` adds the Landau-Lifshitz
     force. `progress` forces the bar on or off; by default it shows on a terminal.
 
-    Ctrl-C leaves all particles at the step that `p.time` says, and the exception's `orbits` has the rows so far.
+    Ctrl-C leaves all particles at the step that `p.time` says, and the exception has the `orbits` so far.
     """
     options = (pusher, stop, record, every, radiation_reaction, progress)
     return Tracker(p, field, dt, steps, *options, stats=stats, comm=comm).run()
@@ -116,6 +117,8 @@ class Tracker:
         with user_code.blaming(users):
             self.p._backend.bind(kernel)
         self.p._backend.bind(kernels.CENSUS)
+        if self.stats:
+            bind_beam_stats(self.p)
 
     def _kernel(self) -> tuple[Loop, tuple[Any, ...], Args]:
         """The kernel, the user's functions in it, and the stops' arguments."""
@@ -206,8 +209,6 @@ class _Run:
 
     def _take_stats(self) -> None:
         if self._tracker.stats and self._done % self._tracker.every == 0:
-            from numgpu.diagnostics import beam_stats
-
             self._stats.append(beam_stats(self._tracker.p, comm=self._tracker.comm))
 
     def result(self) -> Orbits:

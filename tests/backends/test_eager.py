@@ -55,7 +55,7 @@ def test_a_users_kernel_with_shared_memory_and_mixed_scalars(order):
 
 @pytest.mark.gpu
 def test_a_kernel_that_does_not_compile_fails_where_it_is_defined():
-    with pytest.raises(Exception, match="getitem|size"):
+    with pytest.raises(Exception, match=r"getitem|size"):
         ng.eager("void(float64, float64)")(scaling())
 
 

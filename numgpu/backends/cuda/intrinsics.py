@@ -20,11 +20,43 @@ def _sqrt(x: Any) -> Any:
     return lambda x: math.sqrt(x)
 
 
+def _estimate(instruction: str) -> Any:
+    """A float64 instruction that is good to about 20 bits."""
+
+    @intrinsic
+    def estimate(context: Any, x: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType()])
+            return builder.asm(kind, f"{instruction} $0, $1;", "=d,d", args, side_effect=False)
+
+        return types.float64(types.float64), generate
+
+    return estimate
+
+
+_rough_rsqrt, _rough_reciprocal = _estimate("rsqrt.approx.ftz.f64"), _estimate("rcp.approx.ftz.f64")
+
+
+# One step of third order takes an estimate to the last place. CUDA's own functions add a branch for zero,
+# infinity and subnormal numbers, which γ² never is, and a tracking step would pay for it three times.
 @overload(primitives.rsqrt, target="cuda", strict=False)
 def _rsqrt(x: Any) -> Any:
-    if x == types.float32:  # rsqrtf is two units off in the last place, always the same way for one input
-        return lambda x: primitives.ONE / math.sqrt(x)
-    return lambda x: libdevice.rsqrt(x)
+    def refined(x: float) -> float:
+        y = _rough_rsqrt(x)
+        error = 1.0 - x * (y * y)
+        return y + (y * error) * (0.5 + 0.375 * error)
+
+    return refined if x == types.float64 else lambda x: libdevice.frsqrt_rn(x)
+
+
+@overload(primitives.reciprocal, target="cuda", strict=False)
+def _reciprocal(x: Any) -> Any:
+    def refined(x: float) -> float:
+        y = _rough_reciprocal(x)
+        error = 1.0 - x * y
+        return y + y * (error + error * error)
+
+    return refined if x == types.float64 else lambda x: primitives.ONE / x
 
 
 @overload(primitives.floor, target="cuda", strict=False)

@@ -49,7 +49,7 @@ def _loop(loop: Loop) -> CudaKernel:
 
         return templates.loop(loop)
 
-    return CudaKernel(loop.name, ("i8", loop.signature), make)
+    return CudaKernel(loop.name, ("i8", loop.signature), make, loop.max_registers)
 
 
 def reduction_kernel(reduction: Reduction, shuffles: bool) -> CudaKernel:

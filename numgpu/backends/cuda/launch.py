@@ -76,7 +76,7 @@ class Function:
         stream: int = streams.DEFAULT,
         wait: bool = False,
     ) -> None:
-        """Like `launch`, with the arguments flattened already. With `wait`, return when the kernel is done."""
+        """Like `launch`, with the arguments flattened. With `wait`, return when the kernel is done."""
         context = self._context
         if context.in_use() != context.handle:
             with context.current():

@@ -15,6 +15,7 @@ from numgpu.physics.primitives import (
     add_scaled,
     cross,
     dot,
+    reciprocal,
     rsqrt,
     sqrt,
 )
@@ -26,7 +27,7 @@ def turn(u: Vec, t: Vec, times: Real) -> Vec:
 
     Written as a small change to u, so that rounding does not make |u| drift over many steps.
     """
-    return add_scaled(u, times * (ONE / gamma_squared(t)), cross(add_cross(u, u, t), t))
+    return add_scaled(u, times * reciprocal(gamma_squared(t)), cross(add_cross(u, u, t), t))
 
 
 @jitable

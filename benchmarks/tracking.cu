@@ -1,0 +1,64 @@
+// The tracking peers: drift, Boris kick, drift, as an experienced programmer would first write them.
+
+struct Fields { double ex, ey, ez, bx, by, bz; };
+
+struct Mirror {
+    double B0, inv_L2;
+    __device__ Fields operator()(double x, double y, double z) const {
+        double slope = B0 * inv_L2 * z;
+        return {0, 0, 0, -slope * x, -slope * y, B0 + slope * z};
+    }
+};
+
+// Six arrays of N³ nodes, periodic, with N a power of two.
+template <int N> struct Mesh {
+    const double* __restrict__ data;
+    double inv_spacing;
+    __device__ Fields operator()(double x, double y, double z) const {
+        x *= inv_spacing, y *= inv_spacing, z *= inv_spacing;
+        double fx = floor(x), fy = floor(y), fz = floor(z), sum[6] = {};
+        int i = fx, j = fy, k = fz;
+        x -= fx, y -= fy, z -= fz;
+#pragma unroll
+        for (int corner = 0; corner < 8; corner++) {
+            int a = corner >> 2, b = corner >> 1 & 1, c = corner & 1;
+            double weight = (a ? x : 1 - x) * (b ? y : 1 - y) * (c ? z : 1 - z);
+            int node = (((i + a) & (N - 1)) * N + ((j + b) & (N - 1))) * N + ((k + c) & (N - 1));
+#pragma unroll
+            for (int part = 0; part < 6; part++) sum[part] += weight * __ldg(data + part * N * N * N + node);
+        }
+        return {sum[0], sum[1], sum[2], sum[3], sum[4], sum[5]};
+    }
+};
+
+template <class Field>
+__device__ void track(double* state, int n, int steps, double half_c_dt, double ke, double kb, Field field) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i >= n) return;
+    double* p = state + i;
+    double x = p[0], y = p[n], z = p[2 * n], ux = p[3 * n], uy = p[4 * n], uz = p[5 * n];
+    double reach = half_c_dt * rsqrt(1 + ux * ux + uy * uy + uz * uz);
+    for (int step = 0; step < steps; step++) {
+        x += reach * ux, y += reach * uy, z += reach * uz;
+        Fields f = field(x, y, z);
+        ux += ke * f.ex, uy += ke * f.ey, uz += ke * f.ez;
+        double k = kb * rsqrt(1 + ux * ux + uy * uy + uz * uz);
+        double tx = k * f.bx, ty = k * f.by, tz = k * f.bz, s = 2 / (1 + tx * tx + ty * ty + tz * tz);
+        double vx = ux + uy * tz - uz * ty, vy = uy + uz * tx - ux * tz, vz = uz + ux * ty - uy * tx;
+        ux += s * (vy * tz - vz * ty), uy += s * (vz * tx - vx * tz), uz += s * (vx * ty - vy * tx);
+        ux += ke * f.ex, uy += ke * f.ey, uz += ke * f.ez;
+        reach = half_c_dt * rsqrt(1 + ux * ux + uy * uy + uz * uz);
+        x += reach * ux, y += reach * uy, z += reach * uz;
+    }
+    p[0] = x, p[n] = y, p[2 * n] = z, p[3 * n] = ux, p[4 * n] = uy, p[5 * n] = uz;
+}
+
+extern "C" __global__ void mirror(double* state, int n, int steps, double half_c_dt, double ke, double kb,
+                                  double B0, double inv_L2) {
+    track(state, n, steps, half_c_dt, ke, kb, Mirror{B0, inv_L2});
+}
+
+extern "C" __global__ void mesh(double* state, int n, int steps, double half_c_dt, double ke, double kb,
+                                const double* data, double inv_spacing) {
+    track(state, n, steps, half_c_dt, ke, kb, Mesh<128>{data, inv_spacing});
+}
