@@ -14,14 +14,17 @@ __version__ = "0.1.0"
 
 _PUBLIC = {
     "errors": "CacheWarning CompileError DeviceError LinkError NumgpuError OutOfMemoryError RepairWarning "
-    "ToolkitMismatchError",
+    "OutsideGridWarning ToolkitMismatchError",
     "binding": "bind eager synchronize",
     "backends.cuda.rescue": "patch_numba",
     "transfer": "to_numpy",
     "species": "Species alpha electron positron proton",
     "particles": "Particles",
     "grid": "Grid",
-    "diagnostics": "BeamStats beam_stats histogram histogram2d",
+    "diagnostics": "BeamStats SliceStats beam_stats histogram histogram2d slice_stats",
+    "deposition": "deposit_charge deposit_current",
+    "sorting": "remove_stopped sort_by_cell",
+    "beams": "gaussian_beam thermal_plasma",
     "fields": "AnalyticField Field GridField RZField UniformField gather",
     "stops": "Box Cylinder Plane Sphere StopWhere",
     "tracking": "Orbits Tracker track",

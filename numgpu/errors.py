@@ -52,3 +52,7 @@ class RepairWarning(UserWarning):
 
 class CacheWarning(UserWarning):
     """The kernel cache cannot be written, so every start compiles again."""
+
+
+class OutsideGridWarning(UserWarning):
+    """Part of a deposit missed the grid. The message says how much."""

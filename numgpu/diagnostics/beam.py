@@ -10,7 +10,7 @@ from scipy import constants
 
 from numgpu import checks, collective, transfer
 from numgpu.arrays import Array, View, view_or_convert
-from numgpu.diagnostics.moments import UNITS, Floats, Moments
+from numgpu.diagnostics.moments import UNITS, Floats, Moments, table_line
 from numgpu.kernels import beam_moments as sums
 from numgpu.kernels.spec import code
 from numgpu.particles import PHASE_SPACE, Particles
@@ -55,21 +55,17 @@ class BeamStats(Moments):
             f"{self.count:,} macroparticles of total weight {self.weight:.6g}, at t = {self.time:.6g} s",
             f"charge {self.charge:.6g} C, kinetic energy {self.kinetic_energy:.6g} J "
             f"({self.mean_kinetic_energy / constants.e:.6g} eV a particle)",
-            _line("", ("mean", "sigma", "min", "max")),
+            table_line("", ("mean", "sigma", "min", "max")),
         ]
         for name, unit in UNITS.items():
             label = name if name == "gamma" else f"{name} ({unit})"
-            lines.append(_line(label, self._cells(name, "mean", "sigma", "min", "max")))
-        lines.append(_line("", ("emittance (m)", "alpha", "beta (m)")))
-        lines += [_line(axis, self._cells(axis, "emittance", "alpha", "beta")) for axis in "xyz"]
+            lines.append(table_line(label, self._cells(name, "mean", "sigma", "min", "max")))
+        lines.append(table_line("", ("emittance (m)", "alpha", "beta (m)")))
+        lines += [table_line(axis, self._cells(axis, "emittance", "alpha", "beta")) for axis in "xyz"]
         return "\n".join(lines)
 
-    def _cells(self, name: str, *kinds: str) -> tuple[str, ...]:
-        return tuple(f"{getattr(self, f'{kind}_{name}'):.7g}" for kind in kinds)
-
-
-def _line(label: str, cells: tuple[str, ...]) -> str:
-    return f"{label:8}" + "".join(f"{cell:>15}" for cell in cells)
+    def _cells(self, name: str, *kinds: str) -> list[float]:
+        return [getattr(self, f"{kind}_{name}") for kind in kinds]
 
 
 def beam_stats(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,13 @@ def quantity(compute: Callable[..., Any], doc: str | None = None, *args: Any) ->
         return value if value.ndim else value.item()
 
     return property(get, doc=doc or compute.__doc__)
+
+
+def table_line(label: str, cells: Iterable[Any]) -> str:
+    """A line of headings or of numbers."""
+    return f"{label:7}" + "".join(
+        f"{cell:>16}" if isinstance(cell, str) else f"{cell:16.7g}" for cell in cells
+    )
 
 
 def _for_variables(compute: Callable[..., Any], doc: str) -> list[Any]:

@@ -89,14 +89,16 @@ def _move_centre(state: Pointer, centre: Values) -> None:
 
 
 @jitable
-def _widen(state: Pointer, least: Values, greatest: Values) -> None:
+def _widen(state: Pointer, least: Values, greatest: Values, counts: bool) -> None:
     for k in range(VARIABLES):
-        state[LEAST + k] = least[k] if least[k] < state[LEAST + k] else state[LEAST + k]
-        state[GREATEST + k] = greatest[k] if greatest[k] > state[GREATEST + k] else state[GREATEST + k]
+        low, high = state[LEAST + k], state[GREATEST + k]
+        state[LEAST + k] = least[k] if counts & (least[k] < low) else low
+        state[GREATEST + k] = greatest[k] if counts & (greatest[k] > high) else high
 
 
 @jitable
-def _take_in(state: Pointer, values: Values, w: float) -> None:
+def _take_in(state: Pointer, values: Values, w: float, counts: bool) -> None:
+    """A particle that does not count comes with no weight. Branching around it would delay its loads."""
     # Centre on a particle that outweighs all before it, so that a light outlier is never the centre.
     if abs(w) > abs(state[WEIGHT]):
         _move_centre(state, values)
@@ -104,10 +106,19 @@ def _take_in(state: Pointer, values: Values, w: float) -> None:
     weighted = _times(w, offset)
     _add_row(state, FIRST, 1.0, weighted)
     _add_products(state, weighted, offset)
-    _widen(state, values, values)
-    state[COUNT] += 1.0
+    _widen(state, values, values, counts)
+    state[COUNT] += 1.0 if counts else 0.0
     state[WEIGHT] += w
     state[WEIGHT2] += w * w
+
+
+@jitable
+def _or_zeros(counts: bool, row: Values) -> Values:
+    return (
+        np.float64(row[0]) if counts else 0.0,
+        np.float64(row[1]) if counts else 0.0,
+        np.float64(row[2]) if counts else 0.0,
+    )
 
 
 @jitable
@@ -120,7 +131,7 @@ def merge(state: Pointer, other: Pointer) -> None:
     centre = _minus(centre, _times(-1.0 / weight if abs(weight) > 1e-300 else 0.0, first))
     _move_centre(state, centre)
     _move_centre(other, centre)
-    _widen(state, _seven(other, LEAST), _seven(other, GREATEST))
+    _widen(state, _seven(other, LEAST), _seven(other, GREATEST), True)
     for k in range(CENTRE):
         state[k] += other[k]
     for k in range(SECOND, WIDTH):
@@ -144,18 +155,18 @@ def beam_moments(real: str, sliced: bool = False) -> Reduction:
     def take(state: Pointer, particle: Args, args: Args) -> None:
         i, (exists, status, chosen), row = particle
         stopped_too, (mixed, charges, masses, q, m) = args[2], args[5]
-        if exists & (chosen != 0) & ((status == 0) | (stopped_too != 0)):
-            u, w = (np.float64(row[3]), np.float64(row[4]), np.float64(row[5])), np.float64(row[6])
-            gamma = sqrt(1.0 + dot(u, u))
-            excess = dot(u, u) / (1.0 + gamma)
-            x, y, z = np.float64(row[0]), np.float64(row[1]), np.float64(row[2])
-            _take_in(state, (x, y, z, u[0], u[1], u[2], excess), w)
-            if mixed:
-                q, m = charges[i], masses[i]
-            state[CHARGE] += w * q
-            state[ENERGY] += w * m * excess
-            if sliced:
-                state[FLOW] += w * q * (u[2] / gamma)
+        counts = exists & (chosen != 0) & ((status == 0) | (stopped_too != 0))
+        x, u = _or_zeros(counts, row[0:3]), _or_zeros(counts, row[3:6])
+        w = np.float64(row[6]) if counts else 0.0
+        gamma = sqrt(1.0 + dot(u, u))
+        excess = dot(u, u) / (1.0 + gamma)
+        _take_in(state, (x[0], x[1], x[2], u[0], u[1], u[2], excess), w, counts)
+        if mixed:
+            q, m = charges[i], masses[i]
+        state[CHARGE] += w * q
+        state[ENERGY] += w * m * excess
+        if sliced:
+            state[FLOW] += w * q * (u[2] / gamma)
 
     @jitable
     def add(state: Pointer, element: int, args: Args) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from numgpu.kernels.scattering import POINT, Scatter
+from numgpu.kernels.spec import Loop
 from numgpu.physics.jitable import jitable
 
 Args = tuple[Any, ...]
@@ -68,3 +69,16 @@ def histogram(items: tuple[str, ...], weight: str | None) -> Scatter:
 
     signature = (f"{items[0]}*", f"{items[-1]}*", f"{weight or 'f8'}*", AXIS, AXIS)
     return Scatter(f"histogram_{'_'.join(items)}_by_{weight or 'count'}", signature, read, _weight, place)
+
+
+@functools.cache
+def bin_keys(item: str) -> Loop:
+    """Each value's bin, or `beyond` outside the edges, above its index in the last `shift` bits."""
+
+    @jitable
+    def body(i: int, args: Args) -> None:
+        keys, shift, beyond, values, axis = args
+        found = find_bin(values[i], axis)
+        keys[i] = (found if found >= 0 else beyond) << shift | i
+
+    return Loop(f"bin_keys_{item}", ("i8*", "i8", "i8", f"{item}*", AXIS), body)

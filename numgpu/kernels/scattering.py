@@ -79,8 +79,13 @@ def _nearest(share: float) -> int:
 
 
 @jitable
+def wrapping_sum(a: int, b: int) -> Any:
+    return np.int64(np.uint64(a) + np.uint64(b))  # Numba assumes that signed sums never overflow
+
+
+@jitable
 def _add_with_carry(low: int, word: int) -> tuple[Any, Any]:
-    total = np.int64(np.uint64(low) + np.uint64(word))  # Numba assumes that signed sums never overflow
+    total = wrapping_sum(low, word)
     return total, np.int64(total < low) + (word >> 63)
 
 

@@ -1,7 +1,8 @@
 """The `@cuda.jit` kernels around a Scatter.
 
-A thread sums in its registers for as long as its shares go to one cell. Such a run is (cell, low, high), and
-costs one atomic addition when it ends. That keeps sorted particles, and a single crowded bin, quick.
+A thread sums in its registers for as long as its shares go to one cell. Such a run costs one atomic addition
+when it ends, which keeps sorted particles, and a single crowded bin, quick. A run is (cell, low, rough): the
+integer sum modulo 2⁶⁴, and the float sum, which is near enough to tell how often that has wrapped around.
 """
 
 from __future__ import annotations
@@ -13,55 +14,61 @@ import numpy as np
 from numba import cuda
 
 from numgpu.backends.cuda.scatter import BATCH, LIMBS, STENCIL_BATCH, STENCIL_THREADS
-from numgpu.kernels.scattering import FIXED, Arithmetic, Scatter
-from numgpu.kernels.spec import scalar_type
+from numgpu.kernels.scattering import FIXED, Arithmetic, Scatter, wrapping_sum
 
 Args = tuple[Any, ...]
 _LIMB, _LIMB_TYPE = 0xFFFFFFFF, np.dtype(np.uint32)
-
-
-def _global_flush(arithmetic: Arithmetic) -> Any:
-    add, wide = arithmetic.add, arithmetic.words == 2
-
-    @cuda.jit(device=True)
-    def flush(run: Args, table: Any, first: int, gap: int) -> None:
-        cell, low, high = run
-        if (low != 0) | (high != 0):
-            before = cuda.atomic.add(table, np.uint64(first + cell), low)
-            if wide:
-                high += add(before, low)[1]
-                if high != 0:
-                    cuda.atomic.add(table, np.uint64(first + cell + gap), high)
-
-    return flush
+_carrying_add = FIXED.add
 
 
 @cuda.jit(device=True)
-def _shared_flush(run: Args, limbs: Any, first: int, copies: int) -> None:
-    cell, low, high = run
-    at = first + cell * copies * LIMBS
-    if (low != 0) | (high != 0):
-        before = np.int64(cuda.atomic.add(limbs, np.uint32(at), np.uint32(low & _LIMB)))
-        middle = (low >> 32) + ((before + (low & _LIMB)) >> 32)
-        if middle != 0:
-            before = np.int64(cuda.atomic.add(limbs, np.uint32(at + 1), np.uint32(middle & _LIMB)))
-            high += (before + middle) >> 32
+def _high_word(run: Args) -> int:
+    _, low, rough = run
+    return np.int64(round((rough - low) * 2.0**-64)) if abs(rough) > 2.0**62 else np.int64(0)
+
+
+@cuda.jit(device=True)
+def _add_to_table(table: Any, at: int, gap: int, low: int, high: int) -> None:
+    if (low | high) != 0:
+        high += _carrying_add(cuda.atomic.add(table, at, low), low)[1]
         if high != 0:
-            cuda.atomic.add(limbs, np.uint32(at + 2), np.uint32(high & _LIMB))
+            cuda.atomic.add(table, at + gap, high)
+
+
+@cuda.jit(device=True)
+def _flush_fixed(run: Args, table: Any, first: int, gap: int) -> None:
+    _add_to_table(table, first + np.int64(run[0]), gap, run[1], _high_word(run))
+
+
+@cuda.jit(device=True)
+def _flush_float(run: Args, table: Any, first: int, gap: int) -> None:
+    if run[2] != 0:
+        cuda.atomic.add(table, first + np.int64(run[0]), run[2])
+
+
+@cuda.jit(device=True)
+def _flush_shared(run: Args, limbs: Any, first: int, copies: int) -> None:
+    at, low, high = first + run[0] * copies * LIMBS, run[1], _high_word(run)
+    before = np.int64(cuda.atomic.add(limbs, np.uint32(at), np.uint32(low & _LIMB)))
+    middle = (low >> 32) + ((before + (low & _LIMB)) >> 32)
+    if middle != 0:
+        before = np.int64(cuda.atomic.add(limbs, np.uint32(at + 1), np.uint32(middle & _LIMB)))
+        high += (before + middle) >> 32
+    if high != 0:
+        cuda.atomic.add(limbs, np.uint32(at + 2), np.uint32(high & _LIMB))
 
 
 def _extender(arithmetic: Arithmetic, flush: Any) -> Any:
     """A device function that adds a share to a run, after ending the run if the cell is another."""
-    cut, add = arithmetic.cut, arithmetic.add
+    cut, fixed = arithmetic.cut, arithmetic is FIXED
 
     @cuda.jit(device=True)
-    def extend(run: Args, cell: int, share: float, table: Any, first: int, step: int) -> Args:
-        word = cut(share)
+    def extend(run: Args, cell: Any, share: float, table: Any, first: int, step: int) -> Args:
+        _, low, rough = run
         if cell != run[0]:
             flush(run, table, first, step)
-            return cell, word, np.int64(0)
-        low, carry = add(run[1], word)
-        return cell, low, run[2] + carry
+            low, rough = np.int64(0), 0.0
+        return cell, wrapping_sum(low, np.int64(cut(share))) if fixed else low, rough + share
 
     return extend
 
@@ -69,7 +76,7 @@ def _extender(arithmetic: Arithmetic, flush: Any) -> Any:
 def _sweeper(scatter: Scatter, arithmetic: Arithmetic, flush: Any) -> Any:
     """A device function that takes a thread through its elements, each of which goes to one cell."""
     read, amount_of, place = scatter.read, scatter.amount, scatter.place
-    select, extend, word = arithmetic.select, _extender(arithmetic, flush), scalar_type(arithmetic.word)
+    select, extend = arithmetic.select, _extender(arithmetic, flush)
 
     @cuda.jit(device=True)
     def take(run: Args, row: Args, args: Args, scale: Args, table: Any, first: int, step: int) -> Args:
@@ -78,7 +85,7 @@ def _sweeper(scatter: Scatter, arithmetic: Arithmetic, flush: Any) -> Any:
 
     @cuda.jit(device=True)
     def sweep(n: int, args: Args, scale: Args, table: Any, first: int, step: int) -> None:
-        run, threads = (np.int64(0), word(0), np.int64(0)), np.int64(cuda.blockDim.x)
+        run, threads = (np.int64(0), np.int64(0), 0.0), np.int64(cuda.blockDim.x)
         i = np.int64(cuda.blockIdx.x) * threads * BATCH + cuda.threadIdx.x
         while i + (BATCH - 1) * threads < n:
             a, b = read(i, args), read(i + threads, args)
@@ -98,7 +105,7 @@ def _sweeper(scatter: Scatter, arithmetic: Arithmetic, flush: Any) -> Any:
 
 def points(scatter: Scatter, arithmetic: Arithmetic) -> Any:
     """Single cells, added straight to the table."""
-    sweep = _sweeper(scatter, arithmetic, _global_flush(arithmetic))
+    sweep = _sweeper(scatter, arithmetic, _flush_fixed if arithmetic is FIXED else _flush_float)
 
     @cuda.jit
     def kernel(n: int, args: Args, table: Any, copies: int, layout: Args, scale: Args) -> None:
@@ -109,7 +116,7 @@ def points(scatter: Scatter, arithmetic: Arithmetic) -> Any:
 
 def points_in_shared(scatter: Scatter) -> Any:
     """Single cells, added to copies of the table in shared memory, and from there to the table."""
-    sweep, flush, add = _sweeper(scatter, FIXED, _shared_flush), _global_flush(FIXED), FIXED.add
+    sweep = _sweeper(scatter, FIXED, _flush_shared)
 
     @cuda.jit
     def kernel(n: int, args: Args, table: Any, copies: int, layout: Args, scale: Args) -> None:
@@ -125,29 +132,29 @@ def points_in_shared(scatter: Scatter) -> Any:
             for turn in range(copies):
                 at = (cell * copies + ((cell + turn) & (copies - 1))) * LIMBS
                 word = np.int64(limbs[at]) | (np.int64(limbs[at + 1]) << 32)
-                low, carry = add(low, word)
+                low, carry = _carrying_add(low, word)
                 high += carry + np.int32(limbs[at + 2]) - (word >> 63)
-            flush((cell, low, high), table, 0, cells)
+            _add_to_table(table, cell, cells, low, high)
 
     return kernel
 
 
-def _stager(scatter: Scatter, arithmetic: Arithmetic, record: int) -> Any:
-    """A device function that stores an element's cell and factors, with the amount among the first."""
+def _stager(scatter: Scatter, arithmetic: Arithmetic) -> Any:
+    """A device function that stores an element's cell, its shares on two axes, and its factors on the third."""
     amount_of, place, select = scatter.amount, scatter.place, arithmetic.select
     rows, columns, layers = scatter.stencil
 
     @cuda.jit(device=True)
-    def stage(row: Args, exists: bool, args: Args, scale: Args, slot: int, cells: Any, staged: Any) -> None:
+    def stage(row: Args, exists: bool, args: Args, scale: Args, staged: Any, at: int) -> None:
         amount = select(amount_of(row, args), scale)
         cell, factors = place(row, args)
-        cells[slot] = cell if exists else -1
-        for k in range(rows):
-            staged[slot * record + k] = amount * factors[0][k]
-        for k in range(columns):
-            staged[slot * record + rows + k] = factors[1][k]
-        for k in range(layers):
-            staged[slot * record + rows + columns + k] = factors[2][k]
+        amount = amount if exists & (cell >= 0) else 0.0
+        staged[np.uint32(at)] = cell
+        for a in range(rows):
+            for b in range(columns):
+                staged[np.uint32(at + 1 + a * columns + b)] = amount * factors[0][a] * factors[1][b]
+        for c in range(layers):
+            staged[np.uint32(at + 1 + rows * columns + c)] = factors[2][c]
 
     return stage
 
@@ -157,38 +164,35 @@ def stencils(scatter: Scatter, arithmetic: Arithmetic) -> Any:
 
     Neighbouring cells are thus added by one instruction, which the memory serves as one request.
     """
-    rows, columns, layers = scatter.stencil
+    (rows, columns, layers), threads, read = scatter.stencil, STENCIL_THREADS, scatter.read
     team_size, tile = math.prod(scatter.stencil), STENCIL_THREADS * STENCIL_BATCH
-    part = -(-tile // (STENCIL_THREADS // team_size))
-    record = (rows + columns + layers) | 1  # odd, so that neighbours use different banks
-    numbers, read, word = tile * record, scatter.read, scalar_type(arithmetic.word)
-    flush = _global_flush(arithmetic)
-    stage, extend = _stager(scatter, arithmetic, record), _extender(arithmetic, flush)
+    part = -(-tile // (threads // team_size))
+    # The padding of records and parts spreads a warp's accesses over the banks.
+    record = (1 + rows * columns + layers) | 1
+    pitch = part * record + 4
+    numbers = -(-tile // part) * pitch
+    flush = _flush_fixed if arithmetic is FIXED else _flush_float
+    stage, extend = _stager(scatter, arithmetic), _extender(arithmetic, flush)
 
     @cuda.jit
     def kernel(n: int, args: Args, table: Any, copies: int, layout: Args, scale: Args) -> None:
-        cells = cuda.shared.array(tile, np.int64)
         staged = cuda.shared.array(numbers, np.float64)
-        thread = np.int64(cuda.threadIdx.x)
-        start, member = thread // team_size * part, thread % team_size
-        steps = min(part, tile - start) if thread // team_size < STENCIL_THREADS // team_size else 0
-        a, b, c = member // (columns * layers), member // layers % columns, member % layers
-        first, gap = (
-            cuda.blockIdx.x % copies * layout[0] + a * layout[1] + b * layout[2] + c,
-            copies * layout[0],
-        )
-        run, i = (np.int64(0), word(0), np.int64(0)), np.int64(cuda.blockIdx.x) * tile + thread
+        thread = np.int64(cuda.threadIdx.x) & (threads - 1)
+        team, line, c = thread // team_size, thread % team_size // layers, thread % layers
+        steps = min(part, tile - team * part)
+        first = line // columns * layout[1] + line % columns * layout[2] + c
+        first, gap = first + cuda.blockIdx.x % copies * layout[0], copies * layout[0]
+        run, i = (0.0, np.int64(0), 0.0), np.int64(cuda.blockIdx.x) * tile + thread
         while i - thread < n:
-            near, far = read(min(i, n - 1), args), read(min(i + STENCIL_THREADS, n - 1), args)
-            stage(near, i < n, args, scale, thread, cells, staged)
-            stage(far, i + STENCIL_THREADS < n, args, scale, thread + STENCIL_THREADS, cells, staged)
+            near, far, slot = read(min(i, n - 1), args), read(min(i + threads, n - 1), args), thread + threads
+            stage(near, i < n, args, scale, staged, thread // part * pitch + thread % part * record)
+            stage(far, i + threads < n, args, scale, staged, slot // part * pitch + slot % part * record)
             cuda.syncthreads()
-            for step in range(part):
-                if (tile % part == 0 and STENCIL_THREADS % team_size == 0) or step < steps:
-                    cell, at = cells[start + step], (start + step) * record
-                    share = staged[at + a] * staged[at + rows + b] * staged[at + rows + columns + c]
-                    if cell >= 0:
-                        run = extend(run, cell, share, table, first, gap)
+            at, end = np.int32(team * pitch), np.int32(team * pitch + steps * record)
+            while at < end:
+                share = staged[np.uint32(at + 1 + line)] * staged[np.uint32(at + 1 + rows * columns + c)]
+                run = extend(run, staged[np.uint32(at)], share, table, first, gap)
+                at = np.int32(at + record)
             cuda.syncthreads()
             i += np.int64(cuda.gridDim.x) * tile
         flush(run, table, first, gap)

@@ -1,0 +1,126 @@
+"""Charge and current densities."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+
+from numgpu import collective
+from numgpu.arrays import View, view
+from numgpu.deposition.mesh import Mesh, mesh_for
+from numgpu.errors import OutsideGridWarning
+from numgpu.grid import Grid
+from numgpu.kernels import depositing
+from numgpu.kernels.spec import code
+from numgpu.particles import Particles
+from numgpu.reductions import tables
+
+_CHARGE = (None,)
+_CURRENT = (("ux", "uy", "uz"), ("uy", "uz", "ux"), ("uz", "ux", "uy"))
+
+
+def deposit_charge(
+    p: Particles,
+    grid: Grid,
+    order: int = 1,
+    outside: str = "zero",
+    *,
+    include_stopped: bool = False,
+    return_outside: bool = False,
+    reproducible: bool = True,
+    comm: Any = None,
+) -> Any:
+    """The moving particles' charge density in C/m³ at the nodes: float64, of `grid.shape`, on their device.
+
+    `order` (1 to 3) and `outside` ("zero" or "periodic") are as for `GridField`. Charge that misses the grid,
+    or has no finite position, is reported by an `OutsideGridWarning`; with `return_outside=True` the result
+    is `(rho, that charge in C)` instead.
+
+    Each share is rounded to a multiple of at most 2⁻⁶⁰ of the largest particle's charge and summed exactly,
+    so every run gives the same bits. `reproducible=False` adds floats in any order, which keeps the digits
+    of far lighter particles. With `comm=`, an mpi4py communicator, all ranks receive the sum over ranks.
+    """
+    (rho,), (lost,), count = _densities(
+        p, (grid, order, outside), _CHARGE, include_stopped, reproducible, comm
+    )
+    if return_outside:
+        return rho, lost
+    _report(count, f"{lost:.6g} C")
+    return rho
+
+
+def deposit_current(
+    p: Particles,
+    grid: Grid,
+    order: int = 1,
+    outside: str = "zero",
+    *,
+    include_stopped: bool = False,
+    return_outside: bool = False,
+    reproducible: bool = True,
+    comm: Any = None,
+) -> Any:
+    """The current density `(Jx, Jy, Jz)` in A/m² at the nodes, from the present positions and velocities.
+
+    All is as for `deposit_charge`. What misses the grid is three sums of charge times velocity, in A·m.
+    This direct deposit does not keep the discrete continuity equation, as Esirkepov's scheme does.
+    """
+    J, lost, count = _densities(p, (grid, order, outside), _CURRENT, include_stopped, reproducible, comm)
+    if return_outside:
+        return J, lost
+    _report(count, "({:.6g}, {:.6g}, {:.6g}) A·m".format(*lost))
+    return J
+
+
+def _report(count: int, amount: str) -> None:
+    if count:
+        warnings.warn(
+            f"{amount} from {count:,} particles fell outside the grid. Enlarge the grid, or pass "
+            'outside="periodic", or return_outside=True to receive the amount in place of this warning',
+            OutsideGridWarning,
+            stacklevel=3,
+        )
+
+
+def _densities(
+    p: Particles, where: Any, components: Any, include_stopped: bool, reproducible: bool, comm: Any
+) -> tuple[tuple[Any, ...], tuple[float, ...], int]:
+    """The arrays, how much of each missed the grid, and from how many particles."""
+
+    def deposit() -> list[tuple[View, Any]]:
+        mesh = mesh_for(p, *where)
+        return [_density(p, mesh, momenta, bool(include_stopped), reproducible) for momenta in components]
+
+    arrays, spills = zip(*collective.together(comm, deposit), strict=True)
+    tables.require_agreement(comm, "grid, order or outside", where)
+    for array in arrays:
+        tables.sum_over_ranks(p._backend, array, comm)
+    lost, counts = sum(collective.from_all(comm, lambda: np.array(spills)), np.zeros(2)).T
+    return tuple(array.owner for array in arrays), tuple(lost.tolist()), int(counts.max())
+
+
+def _density(p: Particles, mesh: Mesh, momenta: Any, include_stopped: bool, reproducible: bool) -> Any:
+    device, n, charges = p._backend, len(p), p._charge_and_mass[0]
+    variant = (code(p.dtype), mesh.order, mesh.axes, momenta is not None)
+    scatter, spilt = depositing.deposit(*variant), view(device.zeros(1, np.int32))
+    args = (
+        mesh.positions(p),
+        p._views(*momenta) if momenta else (None,) * 3,
+        *p._views("weight", "status"),
+        include_stopped,
+        (1, charges, 0.0) if charges else (0, None, p.species.charge),
+        mesh.placing,
+        spilt,
+    )
+    out, table = device.new(mesh.grid.shape, np.float64), device.new(mesh.table_shape, np.float64)
+    passes = (
+        tables.in_fixed_point(device, scatter, n, args, exact=False) if reproducible else tables.IN_FLOATS
+    )
+    tables.fill(device, table, scatter, n, args, passes)
+    device.foreach(depositing.FOLD, out.size, (out, table, mesh.folding, math.prod(mesh.grid.spacing)))
+    return out, device.reduce(depositing.spill(*variant), n, args) if device.download(spilt)[0] else np.zeros(
+        2
+    )

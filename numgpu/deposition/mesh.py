@@ -1,0 +1,55 @@
+"""A grid as the deposition kernels see it."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from numgpu import checks
+from numgpu.arrays import View
+from numgpu.grid import Grid
+from numgpu.kernels.depositing import GHOSTS, GHOSTS_BELOW
+from numgpu.particles import Particles
+from numgpu.physics.shapes import SHAPES
+
+
+class Mesh:
+    """The axes in the kernels' order, with those of one node first. That moves no node in memory."""
+
+    def __init__(self, grid: Grid, order: int, periodic: bool, dtype: Any) -> None:
+        self._rounding = 4 * float(np.finfo(dtype).eps)
+        self.grid, self.order, self.periodic = grid, order, periodic
+        self._turn = sorted(range(3), key=lambda axis: grid.shape[axis] > 1)
+        nodes = [grid.shape[axis] for axis in self._turn]
+        self.axes = sum(n > 1 for n in nodes)
+        self.table_shape = tuple(n + GHOSTS if n > 1 else 1 for n in nodes)
+        strides = [math.prod(self.table_shape[k + 1 :]) for k in range(3)]
+        self.placing = tuple(map(self._placing, self._turn, strides))
+        self.folding = tuple(
+            (n, GHOSTS_BELOW * (n > 1), n if periodic else size, size)
+            for n, size in zip(nodes, self.table_shape, strict=True)
+        )
+
+    def _placing(self, axis: int, stride: int) -> tuple[Any, ...]:
+        n, spacing, origin = self.grid.shape[axis], self.grid.spacing[axis], self.grid.origin[axis]
+        if self.periodic:
+            return origin, 1 / spacing, float(n), 1 / n, 0.5, 0.0, stride
+        slack = min(self._rounding * (n + abs(origin) / spacing), 0.125)  # as for gathering
+        return origin, 1 / spacing, n - 1.0, 0.0, slack, (self.order - 1) / 2, stride
+
+    def positions(self, p: Particles) -> tuple[View, ...]:
+        return p._views(*["xyz"[axis] for axis in self._turn])
+
+
+def mesh_for(p: Particles, grid: Grid, order: int, outside: str) -> Mesh:
+    """Check the arguments that deposits and the sort by cell share."""
+    checks.instance("p", p, Particles)
+    checks.instance("grid", grid, Grid)
+    periodic = checks.choice("outside", outside, ("zero", "periodic")) == "periodic"
+    return _remembered(grid, int(checks.choice("order", order, SHAPES)), periodic, p.dtype)
+
+
+_remembered = functools.lru_cache(maxsize=16)(Mesh)

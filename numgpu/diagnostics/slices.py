@@ -1,0 +1,124 @@
+"""The statistics of a beam's slices along z."""
+
+from __future__ import annotations
+
+import builtins
+import operator
+from typing import Any
+
+import numpy as np
+
+from numgpu import checks, collective, sorting, transfer
+from numgpu.arrays import Array
+from numgpu.diagnostics import beam
+from numgpu.diagnostics.edges import Binning, Edges, axis_argument
+from numgpu.diagnostics.histograms import histogram
+from numgpu.diagnostics.moments import Floats, Moments, quantity, table_line
+from numgpu.kernels import beam_moments as sums
+from numgpu.kernels.binning import bin_keys
+from numgpu.kernels.spec import code
+from numgpu.particles import Particles
+from numgpu.physics.primitives import C
+from numgpu.reductions.tables import require_agreement
+
+MOST_SLICES = 1 << 16
+_COLUMNS = {
+    "z": "z (m)",
+    "current": "current (A)",
+    "emittance_x": "emittance_x (m)",
+    "emittance_y": "emittance_y (m)",
+    "mean_gamma": "mean_gamma",
+    "sigma_gamma": "sigma_gamma",
+}
+
+
+class SliceStats(Moments):
+    """What `slice_stats` found: all of `BeamStats`, as NumPy arrays over the slices, and `current` (A).
+
+    `edges` and `z` are the slices' edges and centres in m, and `slices[k]` is the `BeamStats` of one.
+    """
+
+    __slots__ = ("_edges",)
+
+    def __init__(self, state: Floats, time: float, ddof: float, edges: Edges) -> None:
+        super().__init__(state, time, ddof)
+        self._edges = edges
+
+    @quantity
+    def edges(self) -> Any:
+        """The slices' edges in m."""
+        return self._edges
+
+    @quantity
+    def z(self) -> Any:
+        """The slices' centres in m."""
+        return (self._edges[:-1] + self._edges[1:]) / 2
+
+    @quantity
+    def current(self) -> Any:
+        """The current in A: Σ w q vz over the slice's length. It is negative for electrons going to +z."""
+        return self._sum(sums.FLOW) * C / np.diff(self._edges)
+
+    def __len__(self) -> int:
+        return len(self._state)
+
+    def __getitem__(self, k: int) -> beam.BeamStats:
+        return beam.BeamStats(self._state[operator.index(k)], self._time, self._ddof)
+
+    def __repr__(self) -> str:
+        rows = np.transpose([getattr(self, name) for name in _COLUMNS])
+        lines = [table_line("slice", _COLUMNS.values())]
+        lines += [table_line(str(k), row) for k, row in enumerate(rows)]
+        return "\n".join(lines if len(rows) <= 60 else [*lines[:11], "...", *lines[-10:]])
+
+
+def slice_stats(
+    p: Particles,
+    bins: Any = 10,
+    range: Any = None,
+    mask: Array | None = None,
+    *,
+    include_stopped: bool = False,
+    ddof: float = 0,
+    comm: Any = None,
+) -> SliceStats:
+    """Current, emittance, energy spread and all else of `beam_stats`, for each slice along z.
+
+    `bins` and `range` (m) are as for `histogram`; by default the slices span the particles that count. The
+    other arguments are those of `beam_stats`. An empty slice has no current, and NaN for what needs a mean.
+    """
+
+    def check() -> tuple[Any, ...]:
+        args = beam.particle_arguments(p, mask, include_stopped)
+        return args, Binning("z", bins, range, MOST_SLICES), checks.finite("ddof", ddof)
+
+    args, axis, ddof = collective.together(comm, check)
+    require_agreement(comm, "their bins or range", axis.needs_extrema)
+    whole = (
+        beam.beam_stats(p, mask, include_stopped=include_stopped, comm=comm) if axis.needs_extrema else None
+    )
+    sample = np.array([whole.min_z, whole.max_z] if whole and whole.count else [])
+    edges = collective.together(comm, lambda: axis.edges(sample).astype(np.float64))
+    require_agreement(comm, "their bins or range", edges.tobytes())
+    ranks = collective.from_all(comm, lambda: (_states(p, args, edges), p.time, len(p)))
+    state = np.array([beam.merged(list(parts)) for parts in zip(*(rank[0] for rank in ranks), strict=True)])
+    return SliceStats(state, beam.common_time([rank[1:] for rank in ranks]), ddof, edges)
+
+
+def _states(p: Particles, args: tuple[Any, ...], edges: Edges) -> Floats:
+    """Sort the particles' indices by slice, and reduce each slice as a beam of its own."""
+    device, real, (z,), slices = p._backend, code(p.dtype), p._views("z"), len(edges) - 1
+    order = sorting.order_by(device, bin_keys(real), len(p), slices, (z, axis_argument(device, edges)))
+    counts, states, first = (
+        transfer.to_numpy(histogram(z, edges)[0]).tolist(),
+        np.empty((slices, sums.WIDTH)),
+        0,
+    )
+    kernel = sums.beam_moments(real, sliced=True)
+    for k in builtins.range(slices):
+        if counts[k]:
+            states[k] = device.reduce(kernel, sums.elements(counts[k]), (*args, counts[k], order, first))
+        else:
+            sums.start(states[k])
+        first += counts[k]
+    return states
