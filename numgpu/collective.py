@@ -38,6 +38,14 @@ def from_all(comm: Any, work: Callable[[], T]) -> list[T]:
     return [result] if comm is None else comm.allgather(result)
 
 
+def share(comm: Any, n: int, rank: int | None = None) -> range:
+    """The consecutive items out of n that fall to a rank, by default this one. With `comm=None`, all."""
+    if comm is None:
+        return range(n)
+    rank, size = comm.Get_rank() if rank is None else rank, comm.Get_size()
+    return range(n * rank // size, n * (rank + 1) // size)
+
+
 def _first(failures: list[Any]) -> Exception:
     return next(failure for failure in failures if failure is not None)
 

@@ -1,0 +1,27 @@
+"""The layout of numgpu's own files. A change to it needs a new VERSION, and old ones stay readable."""
+
+from __future__ import annotations
+
+VERSION = 1
+VERSION_ATTRIBUTE = "numgpuFormat"
+
+# The records that only numgpu writes.
+STATUS, STOP_TIME, TIME_OFFSET, EXACT_U = "status", "stopTime", "relativeTime", "gammaBeta"
+
+# For each record: the powers of m, kg, s and A in its unit, and the power of the weight that scales it.
+RECORDS = {
+    "position": ((1, 0, 0, 0), 0),
+    "positionOffset": ((1, 0, 0, 0), 0),
+    "momentum": ((1, 1, -1, 0), 1),
+    "weighting": ((0, 0, 0, 0), 1),
+    "charge": ((0, 0, 1, 1), 1),
+    "mass": ((0, 1, 0, 0), 1),
+    "id": ((0, 0, 0, 0), 0),
+    STATUS: ((0, 0, 0, 0), 0),
+    STOP_TIME: ((0, 0, 1, 0), 0),
+    TIME_OFFSET: ((0, 0, 1, 0), 0),
+    EXACT_U: ((0, 0, 0, 0), 0),
+}
+
+PIECE = 1 << 19
+"""Particles go between file and device this many at a time, so that the host never holds them all."""

@@ -1,0 +1,120 @@
+"""From a path and an iteration number to that iteration's place in a file."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+from numgpu import checks
+from numgpu.errors import NumgpuError
+from numgpu.io import adios, hdf5
+from numgpu.io.tree import Node, listing
+
+NUMBER = re.compile(r"%(0[0-9]{1,2})?T")
+"""Where the iteration stands in the name of a series, with its padding."""
+
+_SUFFIXES = (".h5", ".hdf5", *adios.SUFFIXES)
+
+
+def as_path(path: Any) -> Path:
+    if not isinstance(path, str | bytes | os.PathLike):
+        raise TypeError(f"path must be a string or a Path, not {checks.describe(path)}")
+    return Path(os.path.expanduser(os.fsdecode(path)))
+
+
+@contextlib.contextmanager
+def open_file(path: Any, iteration: Any) -> Iterator[tuple[Node, Any]]:
+    """The root of the file that holds an iteration, and the iteration to ask that file for.
+
+    What goes wrong with the file, here or in the caller's block, becomes a ValueError that names it.
+    """
+    file = as_path(path)
+    if not isinstance(iteration, str | None):
+        iteration = checks.count("iteration", iteration, least=-(1 << 61))
+    try:
+        file, iteration = _locate(file, iteration)
+        with (adios if file.suffix in adios.SUFFIXES else hdf5).open_tree(file) as root:
+            if "openPMD" not in root.attrs:
+                raise ValueError("it is no openPMD file: its root has no attribute 'openPMD'")
+            if root.text("openPMD").partition(".")[0] not in ("1", "2"):
+                raise ValueError(f"it is openPMD {root.text('openPMD')}, and versions 1 and 2 are known")
+            yield root, iteration
+    except (NumgpuError, FileNotFoundError, PermissionError):
+        raise
+    except ValueError as error:
+        raise ValueError(f"cannot read {file}: {error}") from error
+    except (OSError, KeyError, RuntimeError) as error:
+        cause = "it is truncated, damaged, still being written or no openPMD file"
+        raise ValueError(f"cannot read {file}: {cause}. {error}") from error
+
+
+def find_iteration(root: Node, iteration: Any, base: str = "basePath") -> Node:
+    """The group of an iteration, below the path that the attribute `base` gives."""
+    before, mark, after = root.text(base, "/data/%T/").partition("%T")
+    parent = root.find(before)
+    if parent is None:
+        raise ValueError(f"it holds no iteration: there is no group {before}")
+    if not mark or root.text("iterationEncoding") == "variableBased":
+        choose("iteration", iteration, [int(parent.number("snapshot", 0))])
+        return parent
+    names = {int(name) if name.isdecimal() else name: name for name in parent.children}
+    path = names[choose("iteration", iteration, names)] + after
+    if (node := parent.find(path)) is None:
+        raise ValueError(f"there is no group {before}{path}")
+    return node
+
+
+def choose(what: str, wanted: Any, found: Collection[Any]) -> Any:
+    """The one that is wanted, or the only one. Negative numbers count from the last."""
+    ordered = sorted(found, key=lambda key: (isinstance(key, str), key))
+    if wanted is None and len(ordered) == 1:
+        return ordered[0]
+    if isinstance(wanted, int) and -len(ordered) <= wanted < 0:
+        return ordered[wanted]
+    if wanted in ordered:
+        return wanted
+    if not ordered:
+        raise ValueError(f"it holds no {what}")
+    problem = f"the {what} must be named" if wanted is None else f"there is no {what} {wanted!r}"
+    raise ValueError(f"{problem}: pass {what}= one of {listing(ordered)}")
+
+
+def _locate(path: Path, iteration: Any) -> tuple[Path, Any]:
+    if path.is_dir() and path.suffix not in adios.SUFFIXES:
+        path = _series_in(path)
+    if not path.exists() and (mark := NUMBER.search(path.name)):
+        name = re.compile(
+            f"{re.escape(path.name[: mark.start()])}([0-9]+){re.escape(path.name[mark.end() :])}"
+        )
+        files = {
+            int(match[1]): file for file in path.parent.iterdir() if (match := name.fullmatch(file.name))
+        }
+        if files:
+            return files[choose("iteration", iteration, files)], None
+    if not path.exists():
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
+    if not path.is_file() and not path.is_dir():
+        raise ValueError("it is a pipe or a device, and a regular file is needed")
+    return path, iteration
+
+
+def _series_in(folder: Path) -> Path:
+    """The name, with %T, of the one series in a folder."""
+    files = [file for file in folder.iterdir() if file.suffix in _SUFFIXES and not file.name.startswith(".")]
+    files = [file for file in files if file.suffix not in (".json", ".toml")] or files
+    if len(files) == 1:
+        return files[0]
+    names = sorted({_series_name(file) for file in files})
+    if len(names) != 1:
+        raise ValueError(f"a folder must hold one openPMD series, and this has {listing(names)}: name a file")
+    return folder / names[0]
+
+
+def _series_name(file: Path) -> str:
+    stem = file.stem.rstrip("0123456789")
+    return file.name if stem == file.stem else f"{stem}%T{file.suffix}"

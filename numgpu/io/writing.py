@@ -1,0 +1,197 @@
+"""Write particles."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from scipy.constants import c
+
+from numgpu import checks, collective
+from numgpu.io import adios, layout, series
+from numgpu.io.atomic import replacing
+from numgpu.io.skeleton import Component, Header, Skeleton
+from numgpu.io.tree import Values
+from numgpu.particles import Particles
+from numgpu.transfer import to_numpy
+
+_FLOAT64 = np.dtype(np.float64)
+_COLUMNS = {
+    "position": "",
+    "momentum": "u",
+    layout.EXACT_U: "u",
+    "weighting": "weight",
+    "id": "id",
+    layout.STATUS: "status",
+    layout.STOP_TIME: "stop_time",
+    layout.TIME_OFFSET: "time_offset",
+}
+
+
+def write_particles(
+    path: Any, p: Particles, species: str = "particles", iteration: int = 0, *, comm: Any = None
+) -> Path:
+    """Write an openPMD file in HDF5, from which `read_particles` gives back every bit. Returns its path.
+
+    The file holds one species and one iteration, and replaces an earlier one only once it is complete. For a
+    series, put %T or %06T in the name: it stands for `iteration`. With `comm`, all ranks' particles go to one
+    file in rank order; rank 0 writes them, a piece at a time.
+    """
+    parts = collective.from_all(comm, lambda: _Part.of(path, p, species, iteration))
+    header = _header(parts, species, iteration)
+    target, rank = _file_name(parts[0].path, iteration), 0 if comm is None else comm.Get_rank()
+    with contextlib.ExitStack() as stack:
+
+        def on_writer(work: Callable[..., Any], *args: Any) -> Any:
+            return collective.together(comm, lambda: _naming(target, work, *args) if rank == 0 else None)
+
+        output = on_writer(lambda: _Output(stack.enter_context(replacing(target)), header))
+        for piece in _pieces(p, header, [part.count for part in parts], comm):
+            on_writer(_Output.append, output, piece)
+        on_writer(stack.close)
+    return target
+
+
+@dataclass(frozen=True)
+class _Part:
+    """What the ranks must know of each other's particles. `charge` and `mass` are None for arrays."""
+
+    path: Path
+    count: int
+    dtype: np.dtype[Any]
+    time: float
+    charge: float | None
+    mass: float | None
+    has_time_offset: bool
+
+    @classmethod
+    def of(cls, path: Any, p: Particles, species: str, iteration: int) -> _Part:
+        path = series.as_path(path)
+        if path.suffix in adios.SUFFIXES:
+            raise ValueError(f"numgpu writes HDF5, not {path.suffix}: name the file {path.stem}.h5")
+        checks.instance("p", p, Particles)
+        checks.count("iteration", iteration)
+        if (
+            not isinstance(species, str)
+            or not re.fullmatch(r"\w{1,200}", species, re.ASCII)
+            or species == "position"
+        ):
+            raise ValueError(
+                f"species must be a name of letters, digits and _, not {checks.describe(species)}"
+            )
+        charge, mass = (None if np.ndim(value) else value for value in (p.species.charge, p.species.mass))
+        return cls(path, len(p), p.dtype, p.time, charge, mass, p.time_offset is not None)
+
+
+def _file_name(path: Path, iteration: int) -> Path:
+    return path.parent / series.NUMBER.sub(
+        lambda mark: format(iteration, f"{mark[1] or ''}d"), path.name, count=1
+    )
+
+
+def _header(parts: list[_Part], species: str, iteration: int) -> Header:
+    if len({part.path for part in parts}) > 1:
+        raise ValueError("the ranks name different files: give all the same path, or leave comm= out")
+    filled = [part for part in parts if part.count] or parts[:1]
+    for name in ("dtype", "time"):
+        if len(values := {getattr(part, name) for part in filled}) > 1:
+            raise ValueError(f"the ranks' particles differ in {name}: {', '.join(sorted(map(str, values)))}")
+    file_name = parts[0].path.name
+    pattern = file_name if series.NUMBER.search(file_name) else None
+    count = sum(part.count for part in parts)
+    return Header(species, int(iteration), pattern, filled[0].time, count, _components(filled))
+
+
+def _components(parts: list[_Part]) -> dict[str, Component]:
+    real = Component(parts[0].dtype)
+    charge, mass = (
+        _constant_if_shared({getattr(part, name) for part in parts}) for name in ("charge", "mass")
+    )
+    vectors = {"position": real, "positionOffset": Component()}
+    if mass.dtype is None:  # u itself is stored, with mc as its unit
+        vectors["momentum"] = Component(real.dtype, unit=mass.value * c)
+    else:
+        vectors |= {"momentum": Component(_FLOAT64), layout.EXACT_U: real}
+    scalars = {
+        "weighting": real,
+        "charge": charge,
+        "mass": mass,
+        "id": Component(np.dtype(np.uint64)),
+        layout.STATUS: Component(np.dtype(np.int8)),
+        layout.STOP_TIME: Component(_FLOAT64),
+    }
+    if any(part.has_time_offset for part in parts):
+        scalars[layout.TIME_OFFSET] = Component(_FLOAT64)
+    return {f"{name}/{axis}": each for name, each in vectors.items() for axis in "xyz"} | scalars
+
+
+def _constant_if_shared(values: set[Any]) -> Component:
+    return Component(value=values.pop()) if len(values) == 1 and None not in values else Component(_FLOAT64)
+
+
+def _pieces(p: Particles, header: Header, counts: list[int], comm: Any) -> Iterator[Any]:
+    """Each rank's particles in turn, as arrays on rank 0."""
+    rank = 0 if comm is None else comm.Get_rank()
+
+    def piece_of(owner: int, first: int) -> dict[str, Values] | None:
+        rows = slice(first, min(first + layout.PIECE, counts[owner]))
+        piece = collective.together(comm, lambda: _download(p, header, rows) if rank == owner else None)
+        if owner == 0:
+            return piece
+        gathered = comm.gather(piece)
+        return gathered and gathered[owner]
+
+    for owner, count in enumerate(counts):
+        for first in range(0, count, layout.PIECE):
+            yield piece_of(owner, first)
+
+
+def _download(p: Particles, header: Header, rows: slice) -> dict[str, Values]:
+    def part(values: Any) -> Values:
+        return (
+            to_numpy(values[rows])
+            if hasattr(values, "shape")
+            else np.full(rows.stop - rows.start, values or 0.0)
+        )
+
+    piece = {}
+    for path, component in header.components.items():
+        if component.dtype is not None:
+            record, _, axis = path.partition("/")
+            values = part(
+                getattr(p, _COLUMNS[record] + axis) if record in _COLUMNS else getattr(p.species, record)
+            )
+            if record == "momentum" and header.components["mass"].dtype is not None:
+                values = values * (part(p.species.mass) * c)
+            piece[path] = np.ascontiguousarray(values, component.dtype)
+    return piece
+
+
+class _Output:
+    """A file whose arrays are filled from their start."""
+
+    def __init__(self, stream: BinaryIO, header: Header) -> None:
+        skeleton = Skeleton(header)
+        self._stream, self._offsets = stream, skeleton.offsets
+        stream.truncate(skeleton.size)
+        for offset, block in skeleton.blocks:
+            stream.seek(offset)
+            stream.write(block)
+
+    def append(self, piece: dict[str, Values]) -> None:
+        for path, values in piece.items():
+            self._stream.seek(self._offsets[path])
+            self._offsets[path] += self._stream.write(values.data)
+
+
+def _naming(target: Path, work: Callable[..., Any], *args: Any) -> Any:
+    try:
+        return work(*args)
+    except OSError as error:
+        cause = error.strerror or error
+        raise OSError(error.errno, f"cannot write {target}: {cause}. Nothing was changed") from error

@@ -1,0 +1,118 @@
+"""How particles are distributed. They are binned on their device, and only the bins travel."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from numgpu import checks, collective, reductions
+from numgpu.arrays import Array
+from numgpu.diagnostics import histogram, histogram2d
+from numgpu.kernels import quantities
+from numgpu.kernels.spec import code
+from numgpu.particles import PHASE_SPACE, Particles
+from numgpu.plot import labels
+from numgpu.transfer import to_numpy
+
+
+def phase_space(
+    p: Particles,
+    x: str = "x",
+    y: str = "ux",
+    *,
+    bins: Any = 100,
+    range: Any = None,
+    include_stopped: bool = False,
+    ax: Any = None,
+    comm: Any = None,
+    **style: Any,
+) -> Any:
+    """Draw the physical particles in each bin of two quantities, with both projections along the edges.
+
+    The quantities are x, y, z, r (m), ux, uy, uz, xp and yp (ux/uz and uy/uz), gamma, energy (kinetic, eV)
+    and time_offset (s). `bins`, `range` and `comm` are as for `histogram2d`. Stopped particles are left out
+    unless asked for. `style` goes to `pcolormesh`, as in `norm="log"`.
+    """
+    _check(p, (x, y), ax, comm)
+    first, second = (_values(p, name, math.nan, include_stopped, comm) for name in (x, y))
+    range = [_span(p, name, include_stopped, comm) for name in (x, y)] if range is None else range
+    counts, x_edges, y_edges = histogram2d(first, second, bins, range, p.weight, comm=comm)
+    counts, ax = to_numpy(counts), labels.given_or_new(ax)
+    image = ax.pcolormesh(x_edges, y_edges, np.ma.masked_equal(counts.T, 0), **{"rasterized": True} | style)
+    ax.figure.colorbar(image, ax=ax, label="particles per bin")
+    _project(ax, counts.sum(axis=1), x_edges, orientation="vertical", transform=ax.get_xaxis_transform())
+    _project(ax, counts.sum(axis=0), y_edges, orientation="horizontal", transform=ax.get_yaxis_transform())
+    ax.set(xlim=x_edges[[0, -1]], ylim=y_edges[[0, -1]])
+    labels.name_axis(ax.xaxis, labels.OF_PARTICLES[x])
+    labels.name_axis(ax.yaxis, labels.OF_PARTICLES[y])
+    return ax
+
+
+def spectrum(
+    p: Particles,
+    x: str = "energy",
+    *,
+    bins: Any = 100,
+    range: Any = None,
+    include_stopped: bool = False,
+    ax: Any = None,
+    comm: Any = None,
+    **style: Any,
+) -> Any:
+    """Draw the physical particles per eV of kinetic energy, or per unit of another quantity of `phase_space`.
+
+    `bins`, `range` and `comm` are as for `histogram`. `style` goes to `stairs`, as in `label="before"`.
+    """
+    _check(p, (x,), ax, comm)
+    range = _span(p, x, include_stopped, comm) if range is None else range
+    counts, edges = histogram(
+        _values(p, x, math.nan, include_stopped, comm), bins, range, p.weight, comm=comm
+    )
+    ax = labels.given_or_new(ax)
+    ax.stairs(to_numpy(counts) / np.diff(edges), edges, **style)
+    labels.name_density(ax, labels.OF_PARTICLES[x])
+    return ax
+
+
+def _project(ax: Any, counts: Any, edges: Any, **placement: Any) -> None:
+    """A profile along one edge of the axes, a sixth of them high."""
+    density = counts / np.diff(edges)
+    ax.stairs(density / (6 * np.abs(density).max() or 1), edges, color="tab:red", linewidth=1, **placement)
+
+
+def _check(p: Particles, names: tuple[str, ...], ax: Any, comm: Any) -> None:
+    def check() -> None:
+        labels.require_axes(ax)
+        checks.instance("p", p, Particles)
+        for name in names:
+            checks.choice("quantity", name, quantities.NAMES)
+
+    collective.together(comm, check)
+
+
+def _values(p: Particles, name: str, filler: float, include_stopped: bool, comm: Any) -> Array:
+    def compute() -> Array:
+        out, arrays = p._backend.new(len(p), np.float64, name), p._views(*PHASE_SPACE, "status")
+        masses, offsets = p._charge_and_mass[1], p._columns.get("time_offset")
+        mass = (1, masses, 0.0) if masses else (0, None, p.species.mass)
+        choice = (quantities.NAMES.index(name), bool(include_stopped), filler)
+        args = (out, arrays[:3], arrays[3:6], arrays[6], *mass, offsets is not None, offsets, *choice)
+        p._backend.foreach(quantities.quantity(code(p.dtype)), len(p), args)
+        return out.owner
+
+    return collective.together(comm, compute)
+
+
+def _span(p: Particles, name: str, include_stopped: bool, comm: Any) -> tuple[float, float]:
+    """From the least value to the greatest, widened where they are too close to be binned."""
+    low, high = math.inf, -math.inf
+    if any(collective.from_all(comm, p.__len__)):
+        low = reductions.min(_values(p, name, low, include_stopped, comm), comm=comm)
+        high = reductions.max(_values(p, name, high, include_stopped, comm), comm=comm)
+    if low > high:
+        hint = "" if include_stopped else "; for stopped ones, pass include_stopped=True"
+        raise ValueError(f"there is no particle with a finite {name} to plot{hint}")
+    margin = 0.0 if high - low > 1e-11 * abs(high) else 0.01 * abs(high) or 1.0
+    return low - margin, high + margin

@@ -1,0 +1,37 @@
+import sys
+from pathlib import Path
+
+import pytest
+
+import numgpu as ng
+from tests.mpi.launcher import run_python
+
+
+@pytest.mark.parametrize(
+    ("ranks", "where"), [(1, "cpu"), (2, "cpu"), (3, "cpu"), pytest.param(2, "cuda", marks=pytest.mark.gpu)]
+)
+def test_under_mpirun(tmp_path, ranks, where):
+    pytest.importorskip("h5py", reason="needs the io extra")
+    pytest.importorskip("matplotlib", reason="needs the plot extra")
+    output = run_python(ranks, Path(__file__).with_name("ranks.py"), ranks, where, tmp_path)
+    assert output.count(" passed") == ranks
+
+
+def test_a_rank_without_a_gpu_stops_all():
+    code = """
+import os, numgpu
+from mpi4py.MPI import COMM_WORLD as comm
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
+try:
+    numgpu.mpi.bind(comm, "cuda" if comm.rank else "cpu")
+except numgpu.DeviceError as error:
+    print(error, flush=True)
+"""
+    output = run_python(2, "-c", code)
+    assert output.count("on rank 1, host ") == output.count("no usable GPU") == 2
+
+
+def test_a_missing_library_names_its_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "mpi4py", None)
+    with pytest.raises(ImportError, match=r'pip install "numgpu\[mpi\]"'):
+        ng.mpi.bind()
