@@ -7,8 +7,14 @@ from typing import NamedTuple
 OLDEST_PYTHON, NEWEST_PYTHON = "3.10", "3.14"
 
 # What every toolkit cell runs on the CPU, and what is added where Python or a dependency is at its limit.
-KERNEL_TESTS = ("tests/test_pushing.py", "tests/test_reductions.py")
-PLAIN_PYTHON_TESTS = ("tests/compat", "tests/test_particles.py")
+KERNEL_TESTS = (
+    "tests/test_pushing.py",
+    "tests/test_reductions.py",
+    "tests/tracking/test_runs.py",
+    "tests/diagnostics/test_beam.py",
+)
+WIDER_TESTS = (*KERNEL_TESTS, "tests/compat", "tests/cli/test_pin.py", "tests/test_particles.py")
+TESTS_WITH_EXTRAS = (*WIDER_TESTS, "tests/io", "tests/test_plot.py")
 
 
 class Toolkit(NamedTuple):
@@ -28,8 +34,8 @@ TOOLKITS = {
     "conda-12.4": Toolkit("conda", "12.4"),
     "pip-12.9": Toolkit("pip", "12.9", OLDEST_PYTHON),
     "pip-13.0": Toolkit("pip", "13.0", "3.12", also=("numpy==2.5.*",)),
-    "pip-13": Toolkit("pip", "13", NEWEST_PYTHON, tests=KERNEL_TESTS + PLAIN_PYTHON_TESTS),
-    "lowest": Toolkit("pip", "12.9", OLDEST_PYTHON, lowest=True, tests=KERNEL_TESTS + PLAIN_PYTHON_TESTS),
+    "pip-13": Toolkit("pip", "13", NEWEST_PYTHON, tests=WIDER_TESTS),
+    "lowest": Toolkit("pip", "12.9", OLDEST_PYTHON, lowest=True, tests=TESTS_WITH_EXTRAS),
 }
 
 # The wheel that holds each linker.

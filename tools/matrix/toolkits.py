@@ -45,10 +45,12 @@ def _from_conda(session: nox.Session, cell: Toolkit) -> Iterator[Environment]:
 @contextlib.contextmanager
 def _from_pip(session: nox.Session, cell: Toolkit) -> Iterator[Environment]:
     with environments.venv(session, find_python(cell.python)) as environment:
-        extras = f"cu{cell.cuda[:2]},test" + ",io,mpi,plot" * cell.lowest
+        extras = f"cu{cell.cuda[:2]},test" + ",io,plot" * cell.lowest
         toolkit = environment.prefix / "constraints.txt"  # not a direct dependency, so never the lowest
         toolkit.write_text(f"cuda-toolkit=={cell.cuda}.*")
-        lowest = ("--resolution=lowest-direct", "--only-binary=:all:") if cell.lowest else ()
+        lowest = (
+            ("--resolution=lowest-direct", "--only-binary=:all:", "--no-binary=numgpu") if cell.lowest else ()
+        )
         environment.install(*lowest, "-c", str(toolkit), "-e", f".[{extras}]", *cell.also)
         yield environment
 
