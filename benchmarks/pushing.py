@@ -26,14 +26,13 @@ def rows() -> Iterator[Row]:
     yield Row("`push_p` call, 1,000 particles", _push_p(1000), {"FBPIC": 3})
 
 
-def _fbpic(n: int) -> tuple[Any, Any]:
-    """Its two kernels, configured as its Particles class does, but once and not on each call."""
+def _fbpic(n: int) -> tuple[Any, Any, Any]:
+    """Its two kernels, and the blocks and threads that its Particles class launches them with."""
     ng.patch_numba()  # FBPIC's kernels do not compile with numba-cuda 0.30 on NumPy 2.5 otherwise
     from fbpic.particles.push.cuda_methods import push_p_gpu, push_x_gpu
     from fbpic.utils.cuda import cuda_tpb_bpg_1d
 
-    configuration = cuda_tpb_bpg_1d(n)
-    return push_p_gpu[configuration], push_x_gpu[configuration]
+    return push_p_gpu, push_x_gpu, cuda_tpb_bpg_1d(n)
 
 
 def _push_p(n: int) -> dict[str, Any]:
@@ -41,10 +40,10 @@ def _push_p(n: int) -> dict[str, Any]:
 
     state, fields = random_state(cupy, n)
     ours, theirs = state[3:], [array.copy() for array in state[3:]]
-    their_push_p, _ = _fbpic(n)
+    their_push_p, _, launch = _fbpic(n)
     rivals = {
         OURS: lambda: ng.push_p(*ours, *fields, Q, M, n, DT),
-        "FBPIC": lambda: their_push_p(*theirs, *fields, Q, M, n, DT),
+        "FBPIC": lambda: their_push_p[launch](*theirs, *fields, Q, M, n, DT),
     }
     for call in rivals.values():
         call()
@@ -60,11 +59,11 @@ def _push() -> dict[str, Any]:
 
     state, fields = random_state(cupy, LARGE)
     p = ng.Particles(*state[:6])
-    their_push_p, their_push_x = _fbpic(LARGE)
+    their_push_p, their_push_x, launch = _fbpic(LARGE)
 
     def theirs() -> None:
-        their_push_p(*state[3:], *fields, Q, M, LARGE, DT)
-        their_push_x(*state, DT, 1.0, 1.0, 1.0)
+        their_push_p[launch](*state[3:], *fields, Q, M, LARGE, DT)
+        their_push_x[launch](*state, DT, 1.0, 1.0, 1.0)
 
     rivals = {OURS: lambda: ng.push(p, fields[:3], fields[3:], DT, pusher="vay"), "FBPIC": theirs}
     for call in rivals.values():

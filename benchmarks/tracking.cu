@@ -10,7 +10,7 @@ struct Mirror {
     }
 };
 
-// Six arrays of N³ nodes, periodic, with N a power of two.
+// N³ nodes with the six components together at each; periodic, with N a power of two.
 template <int N> struct Mesh {
     const double* __restrict__ data;
     double inv_spacing;
@@ -25,29 +25,30 @@ template <int N> struct Mesh {
             double weight = (a ? x : 1 - x) * (b ? y : 1 - y) * (c ? z : 1 - z);
             int node = (((i + a) & (N - 1)) * N + ((j + b) & (N - 1))) * N + ((k + c) & (N - 1));
 #pragma unroll
-            for (int part = 0; part < 6; part++) sum[part] += weight * __ldg(data + part * N * N * N + node);
+            for (int part = 0; part < 6; part++) sum[part] += weight * __ldg(data + 6 * node + part);
         }
         return {sum[0], sum[1], sum[2], sum[3], sum[4], sum[5]};
     }
 };
 
-template <class Field>
+// With `magnetic`, tuned by hand for E = 0, as numgpu does by itself: no electric kick, and γ reused.
+template <bool magnetic, class Field>
 __device__ void track(double* state, int n, int steps, double half_c_dt, double ke, double kb, Field field) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i >= n) return;
     double* p = state + i;
     double x = p[0], y = p[n], z = p[2 * n], ux = p[3 * n], uy = p[4 * n], uz = p[5 * n];
-    double reach = half_c_dt * rsqrt(1 + ux * ux + uy * uy + uz * uz);
+    double inv_gamma = rsqrt(1 + ux * ux + uy * uy + uz * uz), reach = half_c_dt * inv_gamma;
     for (int step = 0; step < steps; step++) {
         x += reach * ux, y += reach * uy, z += reach * uz;
         Fields f = field(x, y, z);
-        ux += ke * f.ex, uy += ke * f.ey, uz += ke * f.ez;
-        double k = kb * rsqrt(1 + ux * ux + uy * uy + uz * uz);
+        if (!magnetic) ux += ke * f.ex, uy += ke * f.ey, uz += ke * f.ez;
+        double k = kb * (magnetic ? inv_gamma : rsqrt(1 + ux * ux + uy * uy + uz * uz));
         double tx = k * f.bx, ty = k * f.by, tz = k * f.bz, s = 2 / (1 + tx * tx + ty * ty + tz * tz);
         double vx = ux + uy * tz - uz * ty, vy = uy + uz * tx - ux * tz, vz = uz + ux * ty - uy * tx;
         ux += s * (vy * tz - vz * ty), uy += s * (vz * tx - vx * tz), uz += s * (vx * ty - vy * tx);
-        ux += ke * f.ex, uy += ke * f.ey, uz += ke * f.ez;
-        reach = half_c_dt * rsqrt(1 + ux * ux + uy * uy + uz * uz);
+        if (!magnetic) ux += ke * f.ex, uy += ke * f.ey, uz += ke * f.ez;
+        inv_gamma = rsqrt(1 + ux * ux + uy * uy + uz * uz), reach = half_c_dt * inv_gamma;
         x += reach * ux, y += reach * uy, z += reach * uz;
     }
     p[0] = x, p[n] = y, p[2 * n] = z, p[3 * n] = ux, p[4 * n] = uy, p[5 * n] = uz;
@@ -55,10 +56,15 @@ __device__ void track(double* state, int n, int steps, double half_c_dt, double 
 
 extern "C" __global__ void mirror(double* state, int n, int steps, double half_c_dt, double ke, double kb,
                                   double B0, double inv_L2) {
-    track(state, n, steps, half_c_dt, ke, kb, Mirror{B0, inv_L2});
+    track<false>(state, n, steps, half_c_dt, ke, kb, Mirror{B0, inv_L2});
+}
+
+extern "C" __global__ void mirror_tuned(double* state, int n, int steps, double half_c_dt, double ke,
+                                        double kb, double B0, double inv_L2) {
+    track<true>(state, n, steps, half_c_dt, ke, kb, Mirror{B0, inv_L2});
 }
 
 extern "C" __global__ void mesh(double* state, int n, int steps, double half_c_dt, double ke, double kb,
                                 const double* data, double inv_spacing) {
-    track(state, n, steps, half_c_dt, ke, kb, Mesh<128>{data, inv_spacing});
+    track<false>(state, n, steps, half_c_dt, ke, kb, Mesh<128>{data, inv_spacing});
 }

@@ -18,7 +18,7 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 N, NODES, SPACING, UNIT = 1 << 22, 128, 1e-3, "steps"
 MIRROR, MIRROR_DT = {"B0": 1.0, "inv_L2": 25.0}, 1e-12
 CPP = "CUDA C++"
-FP64_PER_STEP = 65
+FP64_PER_STEP = 52
 """FP64 instructions in a compiled step of the mirror row. An H100's multiprocessor starts 64 a clock."""
 
 
@@ -42,10 +42,14 @@ def mirror_rows(cupy: Any) -> Iterator[Row]:
 
     def rivals(n: int) -> dict[str, Callable[[], Any]]:
         start = state[:, :n].copy()
-        by_jax = _jax(start, MIRROR_DT, 1000, lambda x, y, z, _: mirror(x, y, z, 0, **MIRROR), None, unroll=8)
-        return _checked(
-            start, field, MIRROR_DT, 1000, _cpp("mirror", start, MIRROR_DT, 1000, parameters), by_jax
-        )
+        peers = {
+            CPP: _cpp("mirror", start, MIRROR_DT, 1000, parameters),
+            f"{CPP} tuned for E = 0": _cpp("mirror_tuned", start, MIRROR_DT, 1000, parameters),
+            "JAX": _jax(
+                start, MIRROR_DT, 1000, lambda x, y, z, _: mirror(x, y, z, 0, **MIRROR), None, unroll=8
+            ),
+        }
+        return _checked(start, field, MIRROR_DT, 1000, peers)
 
     card = cupy.cuda.Device().attributes
     limit = N * 1000 * FP64_PER_STEP / (64 * card["MultiProcessorCount"] * card["ClockRate"] * 1e3)
@@ -84,15 +88,20 @@ def mesh_rivals(cupy: Any, cells: float) -> dict[str, Callable[[], Any]]:
             total += weight[:, None] * nodes.at[node].get(mode="promise_in_bounds")
         return total.T
 
-    by_jax = _jax(start, dt, 100, interpolate, data.reshape(6, -1).T.copy(), unroll=1)
-    return _checked(start, field, dt, 100, _cpp("mesh", start, dt, 100, (data, 1 / SPACING)), by_jax)
+    nodes = data.reshape(6, -1).T.copy()
+    peers = {
+        CPP: _cpp("mesh", start, dt, 100, (nodes, 1 / SPACING)),
+        "JAX": _jax(start, dt, 100, interpolate, nodes, unroll=1),
+    }
+    return _checked(start, field, dt, 100, peers)
 
 
-def _checked(start: Any, field: ng.Field, dt: float, steps: int, by_cpp: Any, by_jax: Any) -> dict[str, Any]:
+def _checked(start: Any, field: ng.Field, dt: float, steps: int, peers: dict[str, Any]) -> dict[str, Any]:
     p = ng.Particles(*start)
-    rivals = {OURS: lambda: ng.track(p, field, dt, steps, pusher="boris"), CPP: by_cpp, "JAX": by_jax}
+    rivals = {OURS: ng.Tracker(p, field, dt, steps, pusher="boris").run, **peers}
     rivals[OURS]()
-    for state in (by_cpp(), by_jax()):
+    for run in peers.values():
+        state = run()
         check(p.z, state[2], 1e-8)
         check(p.ux, state[3], 1e-8)
     return rivals

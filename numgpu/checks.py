@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import numbers
 import operator
 from collections.abc import Collection
 from typing import Any
@@ -40,6 +41,8 @@ def positive(name: str, value: Any) -> float:
 
 def count(name: str, value: Any, least: int = 0) -> int:
     """A whole number of at least `least` that fits in 62 bits."""
+    if type(value) is int and least <= value < 1 << 62:
+        return value
     try:
         number = operator.index(value)
     except TypeError:
@@ -71,7 +74,7 @@ def vector(name: str, value: Any) -> Vector:
 
 def choice(name: str, value: Any, options: Collection[Any]) -> Any:
     """One of `options`."""
-    if isinstance(value, bool) or not getattr(value, "__hash__", None) or value not in options:
+    if not (type(value) is str or isinstance(value, numbers.Integral | str)) or value not in options:
         raise ValueError(f"unknown {name} {value!r}: choose one of {', '.join(map(repr, options))}")
     return value
 

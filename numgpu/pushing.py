@@ -17,7 +17,9 @@ from numgpu.arrays import (
     view,
     view_or_convert,
 )
+from numgpu.arrays.memo import Memo
 from numgpu.backends.choice import holding
+from numgpu.backends.device import Args, Device
 from numgpu.kernels import pushing as kernels
 from numgpu.kernels.spec import code
 from numgpu.particles import PHASE_SPACE, Particles
@@ -27,6 +29,7 @@ from numgpu.physics.pushers import PUSHERS
 
 _PUSH_P_NAMES = ("ux", "uy", "uz", "inv_gamma", "Ex", "Ey", "Ez", "Bx", "By", "Bz")
 _PUSH_X_NAMES = (*PHASE_SPACE, "inv_gamma")
+_checked = Memo()
 
 
 def push_p(
@@ -51,13 +54,11 @@ def push_p(
     The arguments and the default scheme are those of FBPIC's `push_p`. `inv_gamma` must hold 1/γ, which
     Vay's scheme reads, and receives the new 1/γ.
     """
-    arrays = list(map(view, (ux, uy, uz, inv_gamma, Ex, Ey, Ez, Bx, By, Bz), _PUSH_P_NAMES))
-    first = _check_arrays(arrays, outputs=4)
-    if (n := checks.count("n", n)) > first.size:
-        raise ValueError(f"n = {n} is past the end of arrays of length {first.size}")
+    device, real, size, arrays = _operands(_PUSH_P_NAMES, 4, ux, uy, uz, inv_gamma, Ex, Ey, Ez, Bx, By, Bz)
+    if (n := checks.count("n", n)) > size:
+        raise ValueError(f"n = {n} is past the end of arrays of length {size}")
     factors = kick_factors(checks.finite("q", q), checks.positive("mass m", m), checks.finite("dt", dt))
-    kernel = kernels.push_p(checks.choice("pusher", pusher, PUSHERS), code(first.dtype))
-    holding(first).foreach(kernel, n, (*arrays, *factors))
+    device.foreach(kernels.push_p(checks.choice("pusher", pusher, PUSHERS), real), n, arrays + factors)
 
 
 def push_x(
@@ -77,12 +78,10 @@ def push_x(
 
     The arguments are those of FBPIC's `push_x`.
     """
-    arrays = list(map(view, (x, y, z, ux, uy, uz, inv_gamma), _PUSH_X_NAMES))
-    first = _check_arrays(arrays, outputs=3)
+    device, real, size, arrays = _operands(_PUSH_X_NAMES, 3, x, y, z, ux, uy, uz, inv_gamma)
     c_dt = C * checks.finite("dt", dt)
     scales = map(checks.finite, ("x_push", "y_push", "z_push"), (x_push, y_push, z_push))
-    args = (*arrays, *[c_dt * scale for scale in scales])
-    holding(first).foreach(kernels.push_x(code(first.dtype)), first.size, args)
+    device.foreach(kernels.push_x(real), size, (*arrays, *[c_dt * scale for scale in scales]))
 
 
 def push(p: Particles, E: Any, B: Any, dt: float, pusher: str = "higuera-cary") -> None:
@@ -106,6 +105,17 @@ def push(p: Particles, E: Any, B: Any, dt: float, pusher: str = "higuera-cary") 
     fields = (phase_space[:3], phase_space[3:], *p._views("status"), electric, magnetic)
     p._backend.foreach(kernel, len(p), (*fields, charge is not None, charge, mass, dt, *factors, C * dt))
     p.time += dt
+
+
+def _operands(names: tuple[str, ...], outputs: int, *given: Array) -> tuple[Device, str, int, Args]:
+    """The arrays' device, type and length, and the arrays as a kernel's arguments."""
+    if found := _checked.get(tuple(map(id, given))):
+        return found
+    arrays = tuple(map(view, given, names))
+    first = _check_arrays(arrays, outputs)
+    facts = holding(first), code(first.dtype), first.size
+    _checked.remember(given, (*facts, tuple(array.address for array in arrays)))
+    return (*facts, arrays)
 
 
 def _check_arrays(arrays: Sequence[View], outputs: int) -> View:

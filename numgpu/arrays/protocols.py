@@ -29,12 +29,20 @@ def view(array: Array, name: str = "array") -> View:
 
 def view_or_convert(values: Any, name: str = "array") -> View:
     """Like `view`, for data that is only read: numbers and sequences become NumPy arrays."""
-    if _readers.get(type(values), _by_protocol) is not _by_protocol or _is_array(values):
+    reader = _readers.get(type(values), _by_protocol)
+    if reader is not _by_protocol:
+        return reader(values, name)
+    if _is_array(values):
         return view(values, name)
     try:
         return _numpy(np.asarray(values), name)
     except (TypeError, ValueError) as error:
         raise TypeError(f"{name} cannot be read as an array: {error}") from None
+
+
+def never_moves(array: Array) -> bool:
+    """Whether this object stands for the same writable memory all its life, on no stream of its own."""
+    return _readers.get(type(array)) is _cupy or hasattr(array, "_numgpu_view")
 
 
 def _is_array(values: Any) -> bool:

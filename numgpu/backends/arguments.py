@@ -48,7 +48,9 @@ def flatten(args: Iterable[Any], values: list[Any], views: list[View]) -> None:
     """Append the numbers to pack to `values`, and the arrays among them to `views`."""
     for arg in args:
         kind = type(arg)
-        if kind is View:
+        if kind is int or kind is float:
+            values.append(arg)
+        elif kind is View:
             values.append(arg.address)
             views.append(arg)
         elif kind is tuple:

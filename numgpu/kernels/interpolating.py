@@ -69,7 +69,9 @@ def cartesian(layout: Layout, real: str) -> Sampler:
     vector = (real,) * 3
     signature = ((f"{layout.item}*", "i8", ("i8",) * 3), (vector,) * 6, (vector,) * 6)
     name = f"grid{layout.order}{'_staggered' * layout.staggered}"
-    return Sampler(name, signature, sample, jitable(lambda parameters: blank))
+    # A cell of E and B in float64 would take over 168 registers, and then a third fewer threads would fit.
+    cap = 168 if remembers and electric and magnetic and real == "f8" else None
+    return Sampler(name, signature, sample, jitable(lambda parameters: blank), max_registers=cap)
 
 
 @functools.cache

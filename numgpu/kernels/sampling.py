@@ -26,6 +26,7 @@ class Sampler:
 
     The memory, which begins as `start(parameters)`, stays in registers from step to step. It may save work,
     and must not change the result. `users` are the user's functions inside, to blame if compiling fails.
+    `max_registers` is a cap that pays when tracking through this field alone.
     """
 
     name: str
@@ -33,6 +34,7 @@ class Sampler:
     sample: Callable[..., Any]
     start: Callable[..., Any] = no_memory
     users: tuple[Callable[..., Any], ...] = ()
+    max_registers: int | None = None
 
 
 @functools.cache

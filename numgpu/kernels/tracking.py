@@ -15,7 +15,7 @@ from numgpu.kernels.stopping import NON_FINITE, Crossing
 from numgpu.physics.jitable import jitable
 from numgpu.physics.kinematics import inverse_gamma, kick_factors
 from numgpu.physics.primitives import HALF, ONE, TWO, ZERO, C, Real, Vec, add_scaled, dot, scale, subtract
-from numgpu.physics.pushers import PUSHERS
+from numgpu.physics.pushers import PUSHERS, WITHOUT_E
 from numgpu.physics.radiation import radiate
 
 
@@ -34,17 +34,28 @@ def _slot(ids: Pointer, count: int, wanted: int) -> int:
 
 @functools.cache
 def _kick(pusher: str, radiating: bool) -> Callable[..., Vec]:
-    """u after a share of a step. Radiating for half of it before and half after keeps the second order."""
-    lorentz = PUSHERS[pusher]
+    """u after a share of a step. Radiating for half of it before and half after keeps the second order.
+
+    A magnetic field is given its own branch, a fifth cheaper. Where E is a constant zero, as it usually is if
+    it is zero at all, the compiler keeps only that branch.
+    """
+    lorentz, nothing = PUSHERS[pusher], (-ZERO,) * 3  # only adding −0 can be optimised away
+    rotate = WITHOUT_E.get(pusher) or jitable(
+        lambda u, inv_gamma, tau: lorentz(u, inv_gamma, nothing, tau)[0]
+    )
 
     @jitable
-    def plain(u: Vec, inv_gamma: Real, epsilon: Vec, tau: Vec, h: Real, share: Real) -> Vec:
-        return lorentz(u, inv_gamma, scale(share, epsilon), scale(share, tau))[0]
+    def plain(u: Vec, inv_gamma: Real, E: Vec, B: Vec, factors: Vec, share: Real) -> Vec:
+        tau = scale(share * factors[1], B)
+        if E[0] == ZERO and E[1] == ZERO and E[2] == ZERO:
+            return rotate(u, inv_gamma, tau)
+        return lorentz(u, inv_gamma, scale(share * factors[0], E), tau)[0]
 
     @jitable
-    def with_radiation(u: Vec, inv_gamma: Real, epsilon: Vec, tau: Vec, h: Real, share: Real) -> Vec:
-        u = radiate(u, epsilon, tau, HALF * share * h)
-        return radiate(plain(u, inverse_gamma(u), epsilon, tau, h, share), epsilon, tau, HALF * share * h)
+    def with_radiation(u: Vec, inv_gamma: Real, E: Vec, B: Vec, factors: Vec, share: Real) -> Vec:
+        epsilon, tau, h = scale(factors[0], E), scale(factors[1], B), HALF * share * factors[2]
+        u = radiate(u, epsilon, tau, h)
+        return radiate(plain(u, inverse_gamma(u), E, B, factors, share), epsilon, tau, h)
 
     return with_radiation if radiating else plain
 
@@ -59,15 +70,14 @@ def _stepper(sampler: Sampler, stops: Crossing, kick: Callable[..., Vec], real: 
 
     @jitable
     def steps(x: Vec, u: Vec, memory: Any, first: int, last: int, constants: Args) -> Args:
-        start, dt, half_c_dt, electric, magnetic, h, field, surfaces = constants
+        start, dt, half_c_dt, factors, field, surfaces = constants
         inv_gamma = inverse_gamma(u)
         step = first
         while step < last:  # Numba's range costs eight more instructions a step
             t = start + step * dt
             middle = add_scaled(x, half_c_dt * inv_gamma, u)
             E, B, memory = sample(middle, cast(t + 0.5 * dt), field, memory)
-            epsilon, tau = scale(electric, E), scale(magnetic, B)
-            u_new = kick(u, inv_gamma, epsilon, tau, h, ONE)
+            u_new = kick(u, inv_gamma, E, B, factors, ONE)
             inv_gamma_new = inverse_gamma(u_new)
             if not inv_gamma_new > ZERO:
                 # A field need not be finite inside a stop, so first see if the particle was bound for one.
@@ -79,7 +89,7 @@ def _stepper(sampler: Sampler, stops: Crossing, kick: Callable[..., Vec], real: 
             x_new = add_scaled(middle, half_c_dt * inv_gamma_new, u_new)
             share, status = meet(x, x_new, t, dt, surfaces)
             if share <= ONE:
-                u_new = kick(u, inv_gamma, epsilon, tau, h, cast(share))
+                u_new = kick(u, inv_gamma, E, B, factors, cast(share))
                 return add_scaled(x, share, subtract(x_new, x)), u_new, memory, status, t + share * dt
             x, u, inv_gamma, step = x_new, u_new, inv_gamma_new, step + 1
         return x, u, memory, 0, 0.0
@@ -107,8 +117,8 @@ def track(sampler: Sampler, stops: Crossing, pusher: str, radiating: bool, real:
         if mixed:
             charge, mass = charges[i], masses[i]
         electric, magnetic = kick_factors(charge, mass, dt)
-        h = radiation * charge * (charge / mass)
-        constants = (start, dt, cast(0.5 * C * dt), cast(electric), cast(magnetic), cast(h), field, surfaces)
+        factors = cast(electric), cast(magnetic), cast(radiation * charge * (charge / mass))
+        constants = (start, dt, cast(0.5 * C * dt), factors, field, surfaces)
 
         x, u, memory = load(position, i), load(momentum, i), start_memory(field)
         status, stop_time = 0, start + first * dt
@@ -145,8 +155,9 @@ def track(sampler: Sampler, stops: Crossing, pusher: str, radiating: bool, real:
         (f"{real}*", "i8", "i8*", "i8", "i8"),
         ("i8",) * 3,
     )
+    name = f"track_{sampler.name}_{pusher}{'_radiating' * radiating}_{real}"
     return Loop(
-        f"track_{sampler.name}_{pusher}{'_radiating' * radiating}_{real}", signature, body, threads=128
+        name, signature, body, threads=128, max_registers=None if radiating else sampler.max_registers
     )
 
 

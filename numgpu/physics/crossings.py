@@ -19,6 +19,8 @@ def plane(a: Vec, b: Vec, shape: tuple[Vec, Real]) -> Real:
     """A crossing, either way, of the plane x · normal = offset."""
     normal, offset = shape
     before, after = dot(a, normal) - offset, dot(b, normal) - offset
+    if before * after > ZERO:
+        return MISS
     if (before < ZERO and after >= ZERO) or (before > ZERO and after <= ZERO):
         return before / (before - after)
     return MISS

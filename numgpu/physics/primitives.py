@@ -1,7 +1,7 @@
 """Scalar and vector arithmetic that keeps the precision of its arguments.
 
 A literal 1 or 1.0 would turn a float32 kernel into float64, so exact constants are float32, which widens
-without loss. The CUDA back end replaces the first four functions by the GPU's instructions.
+without loss. The CUDA back end replaces the roots, `reciprocal` and `floor` by the GPU's instructions.
 """
 
 from __future__ import annotations
@@ -36,6 +36,12 @@ def rsqrt(x: Real) -> Real:
 def reciprocal(x: Real) -> Real:
     """1/x, on the same terms as `rsqrt`."""
     return ONE / x
+
+
+@jitable
+def positive_sqrt(x: Real) -> Real:
+    """√x, on the same terms as `rsqrt`."""
+    return np.sqrt(x)
 
 
 @jitable

@@ -17,6 +17,8 @@ from numgpu.kernels import reducing
 from numgpu.kernels.spec import code
 from numgpu.reductions.folding import State, deliver, operands
 
+_WIDEST = {"f": "f8", "u": "u8", "i": "i8", "b": "i8"}
+
 
 def sum(a: Array, *, out: Array | None = None, comm: Any = None) -> Any:
     """The sum; 0 if `a` is empty. Integers wrap around at 64 bits, as in NumPy."""
@@ -71,7 +73,7 @@ def var(
 
 
 def _kind(array: View) -> str:
-    return {"f": "f8", "u": "u8"}.get(array.dtype.kind, "i8")
+    return _WIDEST[array.dtype.kind]
 
 
 def _extreme(name: str, a: Array, out: Array | None, comm: Any) -> Any:

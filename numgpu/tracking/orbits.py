@@ -53,10 +53,10 @@ class Recorder:
 
     def __init__(self, p: Particles, record: Any, steps: int, every: int) -> None:
         self.ids, self._device, self._dtype = _ids(record), p._backend, p.dtype
-        wanted, self._columns = np.unique(self.ids, return_inverse=True)
         self.arguments: Args = (None, 0, None, 0, _NEVER)
-        if not len(wanted):
+        if not len(self.ids):
             return
+        wanted, self._columns = np.unique(self.ids, return_inverse=True)
         shape = (6, steps // every + 1, len(wanted))
         try:
             CPU.empty((*shape[:2], len(self.ids)), p.dtype)  # the result must fit on the host as well
@@ -90,7 +90,7 @@ class Recorder:
 
 
 def _ids(record: Any) -> NDArray:
-    ids = np.atleast_1d(transfer.to_numpy([] if record is None else record))
+    ids = np.empty(0) if record is None else np.atleast_1d(transfer.to_numpy(record))
     if ids.ndim != 1 or (ids.size and ids.dtype.kind not in "iu"):
         raise TypeError(
             f"record takes particle ids, such as range(10) or p[mask].id, not {checks.describe(record)}"

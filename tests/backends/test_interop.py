@@ -1,6 +1,7 @@
 """Other libraries' arrays: no copies, and in order with their streams."""
 
 import gc
+import weakref
 
 import numpy as np
 import pytest
@@ -150,3 +151,15 @@ def test_work_is_ordered_with_the_stream_of_a_numba_array():
         cupy.RawKernel(SPIN, "spin")((1,), (1,), ())
         alias *= 4
     assert ng.sum(array) == 4000
+
+
+@pytest.mark.simulator
+def test_checked_arrays_are_remembered_but_not_kept_alive(put):
+    arrays = [put(np.ones(5)) for _ in range(7)]
+    for _ in range(2):
+        ng.push_x(*arrays, 1 / c)
+    assert ng.to_numpy(arrays[0]) == pytest.approx(3)
+    gone = weakref.ref(arrays.pop())
+    assert gone() is None
+    with pytest.raises(ValueError, match="unequal lengths"):
+        ng.push_x(*arrays, put(np.ones(4)), 1 / c)  # most likely at the same id

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.cuda import libdevice
@@ -13,6 +14,9 @@ from numba.extending import intrinsic, overload
 from numgpu.compat.libraries import has_numba_cuda
 from numgpu.kernels import access
 from numgpu.physics import primitives
+from numgpu.physics.primitives import HALF, ONE, Real
+
+_THREE_EIGHTHS = np.float32(0.375)
 
 
 @overload(primitives.sqrt, target="cuda", strict=False)
@@ -20,43 +24,53 @@ def _sqrt(x: Any) -> Any:
     return lambda x: math.sqrt(x)
 
 
-def _estimate(instruction: str) -> Any:
-    """A float64 instruction that is good to about 20 bits."""
+def _estimate(operation: str) -> Any:
+    """One instruction, good to about 20 bits."""
 
     @intrinsic
     def estimate(context: Any, x: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType()])
-            return builder.asm(kind, f"{instruction} $0, $1;", "=d,d", args, side_effect=False)
+            kind, registers = ir.FunctionType(args[0].type, [args[0].type]), {32: "=f,f", 64: "=d,d"}
+            text = f"{operation}.approx.ftz.f{x.bitwidth} $0, $1;"
+            return builder.asm(kind, text, registers[x.bitwidth], args, side_effect=False)
 
-        return types.float64(types.float64), generate
+        return x(x), generate
 
     return estimate
 
 
-_rough_rsqrt, _rough_reciprocal = _estimate("rsqrt.approx.ftz.f64"), _estimate("rcp.approx.ftz.f64")
+_rough_rsqrt, _rough_reciprocal = _estimate("rsqrt"), _estimate("rcp")
 
 
-# One step of third order takes an estimate to the last place. CUDA's own functions add a branch for zero,
-# infinity and subnormal numbers, which γ² never is, and a tracking step would pay for it three times.
+# One step takes an estimate to the last place: of third order in float64, and of second in float32. CUDA's
+# own functions add a branch for zero, infinity and subnormal numbers, which γ² never is.
 @overload(primitives.rsqrt, target="cuda", strict=False)
 def _rsqrt(x: Any) -> Any:
-    def refined(x: float) -> float:
-        y = _rough_rsqrt(x)
-        error = 1.0 - x * (y * y)
-        return y + (y * error) * (0.5 + 0.375 * error)
+    wide = x == types.float64
 
-    return refined if x == types.float64 else lambda x: libdevice.frsqrt_rn(x)
+    def refined(x: Real) -> Real:
+        y = _rough_rsqrt(x)
+        error = ONE - x * (y * y)
+        return y + (y * error) * (HALF + _THREE_EIGHTHS * error if wide else HALF)
+
+    return refined
 
 
 @overload(primitives.reciprocal, target="cuda", strict=False)
 def _reciprocal(x: Any) -> Any:
-    def refined(x: float) -> float:
-        y = _rough_reciprocal(x)
-        error = 1.0 - x * y
-        return y + y * (error + error * error)
+    wide = x == types.float64
 
-    return refined if x == types.float64 else lambda x: primitives.ONE / x
+    def refined(x: Real) -> Real:
+        y = _rough_reciprocal(x)
+        error = ONE - x * y
+        return y + y * (error + error * error if wide else error)
+
+    return refined
+
+
+@overload(primitives.positive_sqrt, target="cuda", strict=False)
+def _positive_sqrt(x: Any) -> Any:
+    return lambda x: x * primitives.rsqrt(x)
 
 
 @overload(primitives.floor, target="cuda", strict=False)

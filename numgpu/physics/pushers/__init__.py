@@ -10,3 +10,6 @@ PUSHERS = {
     "vay": vay.vay,
     "higuera-cary": higuera_cary.higuera_cary,
 }
+
+WITHOUT_E = {"boris": boris.rotate, "vay": boris.rotate}
+"""Optional: what a pusher comes down to where ε = 0, as `rotate(u, inv_gamma, tau) -> u`."""

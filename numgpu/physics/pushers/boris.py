@@ -9,7 +9,13 @@ from numgpu.physics.pushers.rotation import turn
 
 
 @jitable
+def rotate(u: Vec, inv_gamma: Real, tau: Vec) -> Vec:
+    """The whole kick where there is no electric field."""
+    return turn(u, scale(inv_gamma, tau), TWO)
+
+
+@jitable
 def boris(u: Vec, inv_gamma: Real, epsilon: Vec, tau: Vec) -> tuple[Vec, Real]:
     u_minus = add(u, epsilon)
-    u_new = add(turn(u_minus, scale(inverse_gamma(u_minus), tau), TWO), epsilon)
+    u_new = add(rotate(u_minus, inverse_gamma(u_minus), tau), epsilon)
     return u_new, inverse_gamma(u_new)

@@ -15,9 +15,9 @@ from numgpu.physics.primitives import (
     add_scaled,
     cross,
     dot,
+    positive_sqrt,
     reciprocal,
     rsqrt,
-    sqrt,
 )
 
 
@@ -40,7 +40,7 @@ def implicit_inverse_gamma(u: Vec, tau: Vec) -> Real:
     tau2, along = dot(tau, tau), dot(u, tau)
     sigma = gamma_squared(u) - tau2
     kappa = tau2 + along * along
-    larger = HALF * (abs(sigma) + sqrt(sigma * sigma + FOUR * kappa))
+    larger = HALF * (abs(sigma) + positive_sqrt(sigma * sigma + FOUR * kappa))
     above = larger if sigma < ZERO else ONE
     below = kappa if sigma < ZERO else larger
     return above * rsqrt(above * below)
