@@ -22,7 +22,10 @@ def python(*arguments, **settings):
 
 
 def test_a_bare_import_loads_nothing_heavy():
-    script = "import numgpu, sys; print({'numba', 'numpy'} & set(sys.modules), 'libcuda' in open('/proc/self/maps').read())"
+    script = """
+import numgpu, sys
+print({"numba", "numpy"} & set(sys.modules), "libcuda" in open("/proc/self/maps").read())
+"""
     assert python("-c", script).stdout == "set() False\n"
 
 

@@ -12,7 +12,7 @@ _MOST_GROUPS = 256
 
 
 class Memo(dict[tuple[int, ...], Any]):
-    """Look up by `tuple(map(id, arrays))`. An entry goes when one of its arrays does, before its id is reused.
+    """Look up by `tuple(map(id, arrays))`. An entry goes with any of its arrays, before an id is reused.
 
     Reading and checking ten arrays costs three times as much as the launch, and a time loop passes the same
     ones each step. Only arrays that cannot be resized, moved or made read-only are remembered.

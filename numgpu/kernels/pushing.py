@@ -33,7 +33,7 @@ def push_p(pusher: str, real: str) -> Loop:
         epsilon, tau = scale(electric, (Ex[i], Ey[i], Ez[i])), scale(magnetic, (Bx[i], By[i], Bz[i]))
         (ux[i], uy[i], uz[i]), inv_gamma[i] = kick((ux[i], uy[i], uz[i]), inv_gamma[i], epsilon, tau)
 
-    return Loop(f"push_p_{pusher}_{real}", (f"{real}*",) * 10 + (real,) * 2, body)
+    return Loop(f"push_p_{pusher}_{real}", (f"{real}*",) * 10 + (real,) * 2, body, fused=True)
 
 
 @functools.cache
@@ -68,7 +68,7 @@ def push(pusher: str, real: str) -> Loop:
     arrays = (f"{real}*",) * 3
     field = (arrays, "i4", (real,) * 3)
     signature = (arrays, arrays, "i1*", field, field, "i4", "f8*", "f8*", "f8", real, real, real)
-    return Loop(f"push_{pusher}_{real}", signature, body)
+    return Loop(f"push_{pusher}_{real}", signature, body, fused=True)
 
 
 @functools.cache

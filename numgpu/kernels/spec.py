@@ -32,13 +32,15 @@ class Loop(Kernel):
     """`body(i, args)` for every i below n, in any order and in parallel.
 
     `threads` is the GPU's block size. `grain` is the least number of elements worth a CPU thread.
-    `max_registers` caps a GPU thread's registers, so that more threads fit.
+    `max_registers` caps a GPU thread's registers, so that more threads fit. With `fused`, the CPU may round
+    a·b + c once, as the GPU always does.
     """
 
     body: Callable[..., None]
     threads: int = 256
     grain: int = 1 << 15
     max_registers: int | None = None
+    fused: bool = False
 
 
 @dataclass(frozen=True, eq=False)

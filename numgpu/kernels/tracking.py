@@ -156,9 +156,8 @@ def track(sampler: Sampler, stops: Crossing, pusher: str, radiating: bool, real:
         ("i8",) * 3,
     )
     name = f"track_{sampler.name}_{pusher}{'_radiating' * radiating}_{real}"
-    return Loop(
-        name, signature, body, threads=128, max_registers=None if radiating else sampler.max_registers
-    )
+    cap = None if radiating else sampler.max_registers
+    return Loop(name, signature, body, threads=128, max_registers=cap, fused=True)
 
 
 @jitable

@@ -16,16 +16,18 @@ from numgpu.kernels.spec import Loop, Reduction
 from numgpu.physics.jitable import register_with_numba
 
 
-def c_function(*parameters: Any) -> Any:
+def c_function(*parameters: Any, fused: bool = False) -> Any:
     """A decorator that compiles `int f(parameters)`."""
     register_with_numba()
-    return numba.cfunc(types.int64(*parameters), error_model="numpy")
+    return numba.cfunc(
+        types.int64(*parameters), error_model="numpy", fastmath={"contract"} if fused else False
+    )
 
 
 def compile_loop(loop: Loop) -> Any:
     body = loop.body
 
-    @c_function(types.int64, types.int64, types.CPointer(numba_type(loop.signature)))
+    @c_function(types.int64, types.int64, types.CPointer(numba_type(loop.signature)), fused=loop.fused)
     def run(start: int, stop: int, packed: Any) -> int:
         args = packed[0]
         for i in range(start, stop):

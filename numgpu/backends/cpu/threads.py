@@ -35,7 +35,9 @@ def share(work: Callable[[int, int], None], n: int, grain: int) -> None:
     if pieces == 1:
         work(0, n)
         return
-    edges = [n * piece // pieces for piece in range(pieces + 1)]
+    # Pieces are whole vectors long, so that the same elements take a loop's scalar tail for any thread count.
+    unit = 64 if grain >= 64 else 1
+    edges = [n * piece // pieces // unit * unit for piece in range(pieces)] + [n]
     others = [_pool().submit(work, edges[piece], edges[piece + 1]) for piece in range(1, pieces)]
     try:
         work(0, edges[1])
