@@ -25,7 +25,7 @@ def _load_or_constant(field: tuple[Any, ...], i: int) -> Vec:
 
 @functools.cache
 def push_p(pusher: str, real: str) -> Loop:
-    kick = PUSHERS[pusher]
+    kick = PUSHERS[pusher].kick
 
     @jitable
     def body(i: int, args: tuple[Any, ...]) -> None:
@@ -50,7 +50,7 @@ def push_x(real: str) -> Loop:
 @functools.cache
 def push(pusher: str, real: str) -> Loop:
     """Kick, then drift. A field component is an array where its bit is set, and else a constant."""
-    kick, cast = PUSHERS[pusher], scalar_type(real)
+    kick, cast = PUSHERS[pusher].kick, scalar_type(real)
 
     @jitable
     def body(i: int, args: tuple[Any, ...]) -> None:

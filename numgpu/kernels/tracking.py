@@ -15,7 +15,7 @@ from numgpu.kernels.stopping import NON_FINITE, Crossing
 from numgpu.physics.jitable import jitable
 from numgpu.physics.kinematics import inverse_gamma, kick_factors
 from numgpu.physics.primitives import HALF, ONE, TWO, ZERO, C, Real, Vec, add_scaled, dot, scale, subtract
-from numgpu.physics.pushers import PUSHERS, WITHOUT_E
+from numgpu.physics.pushers import PUSHERS
 from numgpu.physics.radiation import radiate
 
 
@@ -39,9 +39,9 @@ def _kick(pusher: str, radiating: bool) -> Callable[..., Vec]:
     A magnetic field is given its own branch, a fifth cheaper. Where E is a constant zero, as it usually is if
     it is zero at all, the compiler keeps only that branch.
     """
-    lorentz, nothing = PUSHERS[pusher], (-ZERO,) * 3  # only adding −0 can be optimised away
-    rotate = WITHOUT_E.get(pusher) or jitable(
-        lambda u, inv_gamma, tau: lorentz(u, inv_gamma, nothing, tau)[0]
+    lorentz, nothing = PUSHERS[pusher].kick, (-ZERO,) * 3  # only adding −0 can be optimised away
+    rotate = getattr(
+        PUSHERS[pusher], "rotate", jitable(lambda u, inv_gamma, tau: lorentz(u, inv_gamma, nothing, tau)[0])
     )
 
     @jitable

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import ctypes
 import os
 from ctypes import byref, c_int, c_void_p
 from typing import Any
 
 from numgpu.compat import libcuda
+from numgpu.compat.gpus import arch_of, name_of
 from numgpu.errors import DeviceError
 
 AFTER_FORK = (
     "CUDA cannot be used in a process that was forked after its parent had opened a GPU. Start workers with "
     'multiprocessing.get_context("spawn"), or fork before the first use of the GPU'
 )
-_MAJOR, _MINOR, _MULTIPROCESSORS = 75, 76, 16
+_MULTIPROCESSORS = 16
 
 
 class Context:
@@ -23,10 +23,7 @@ class Context:
     def __init__(self, ordinal: int) -> None:
         self.ordinal = ordinal
         self._device = libcuda.query("cuDeviceGet", c_int, ordinal)
-        name = ctypes.create_string_buffer(256)
-        libcuda.call("cuDeviceGetName", name, len(name), self._device)
-        self.name = name.value.decode()
-        self.arch = f"sm_{self.attribute(_MAJOR)}{self.attribute(_MINOR)}"
+        self.name, self.arch = name_of(self._device), str(arch_of(self._device))
         self.multiprocessors = self.attribute(_MULTIPROCESSORS)
         self.handle = libcuda.query("cuDevicePrimaryCtxRetain", c_void_p, self._device)
         self.forked = False

@@ -8,7 +8,8 @@ import threading
 from typing import TYPE_CHECKING
 
 from numgpu.backends.cuda.context import AFTER_FORK
-from numgpu.compat import libcuda
+from numgpu.compat import gpus as visible
+from numgpu.compat import hardware, libcuda
 from numgpu.errors import DeviceError, DriverError
 
 if TYPE_CHECKING:
@@ -24,8 +25,7 @@ _lock = threading.RLock()
 def count() -> int:
     """How many GPUs this process sees. Raises DeviceError with the cause if there is none that works."""
     try:
-        libcuda.call("cuInit", 0)
-        found = libcuda.query("cuDeviceGetCount", ctypes.c_int)
+        return visible.count()
     except DeviceError as error:
         forked = isinstance(error, DriverError) and error.code == _NOT_INITIALIZED
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
@@ -35,17 +35,14 @@ def count() -> int:
             + (f". {AFTER_FORK}" if forked else "")
             + ". Run `numgpu doctor` for the cause, or pass device='cpu'"
         ) from None
-    return found
 
 
 def any_present() -> bool:
     """Whether there is an NVIDIA GPU, usable or not."""
-    from numgpu.compat.hardware import gpu_present
-
     try:
         return count() > 0
     except DeviceError:
-        return gpu_present()
+        return hardware.gpu_present()
 
 
 def default_ordinal() -> int:

@@ -1,15 +1,11 @@
 """The momentum pushers. Each solves u⁺ − u⁻ = 2(ε + β̄ × τ) for its own mean velocity β̄.
 
-All are `pusher(u, inv_gamma, epsilon, tau) -> (u, inv_gamma)`, with ε = q dt E/(2mc) and τ = q dt B/(2m).
+A pusher is a module here with `kick(u, inv_gamma, epsilon, tau) -> (u, inv_gamma)`, where ε = q dt E/(2mc)
+and τ = q dt B/(2m). It may also have `rotate(u, inv_gamma, tau) -> u`, a cheaper form for ε = 0.
 """
 
-from numgpu.physics.pushers import boris, higuera_cary, vay
+from importlib import import_module
 
-PUSHERS = {
-    "boris": boris.boris,
-    "vay": vay.vay,
-    "higuera-cary": higuera_cary.higuera_cary,
-}
+_NAMES = ("boris", "vay", "higuera-cary")
 
-WITHOUT_E = {"boris": boris.rotate, "vay": boris.rotate}
-"""Optional: what a pusher comes down to where ε = 0, as `rotate(u, inv_gamma, tau) -> u`."""
+PUSHERS = {name: import_module(f"{__name__}.{name.replace('-', '_')}") for name in _NAMES}

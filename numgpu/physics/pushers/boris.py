@@ -15,7 +15,7 @@ def rotate(u: Vec, inv_gamma: Real, tau: Vec) -> Vec:
 
 
 @jitable
-def boris(u: Vec, inv_gamma: Real, epsilon: Vec, tau: Vec) -> tuple[Vec, Real]:
+def kick(u: Vec, inv_gamma: Real, epsilon: Vec, tau: Vec) -> tuple[Vec, Real]:
     u_minus = add(u, epsilon)
     u_new = add(rotate(u_minus, inverse_gamma(u_minus), tau), epsilon)
     return u_new, inverse_gamma(u_new)

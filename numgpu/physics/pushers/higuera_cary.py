@@ -9,7 +9,7 @@ from numgpu.physics.pushers.rotation import implicit_inverse_gamma, turn
 
 
 @jitable
-def higuera_cary(u: Vec, inv_gamma: Real, epsilon: Vec, tau: Vec) -> tuple[Vec, Real]:
+def kick(u: Vec, inv_gamma: Real, epsilon: Vec, tau: Vec) -> tuple[Vec, Real]:
     u_minus = add(u, epsilon)
     u_new = add(turn(u_minus, scale(implicit_inverse_gamma(u_minus, tau), tau), TWO), epsilon)
     return u_new, inverse_gamma(u_new)

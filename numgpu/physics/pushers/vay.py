@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from numgpu.physics.jitable import jitable
 from numgpu.physics.primitives import ONE, TWO, Real, Vec, add_scaled, cross, scale
+from numgpu.physics.pushers import boris
 from numgpu.physics.pushers.rotation import implicit_inverse_gamma, turn
+
+rotate = boris.rotate  # with no electric field γ⁺ = γ⁻, and the two schemes are one
 
 
 @jitable
-def vay(u: Vec, inv_gamma: Real, epsilon: Vec, tau: Vec) -> tuple[Vec, Real]:
+def kick(u: Vec, inv_gamma: Real, epsilon: Vec, tau: Vec) -> tuple[Vec, Real]:
     u_prime = add_scaled(add_scaled(u, TWO, epsilon), inv_gamma, cross(u, tau))
     inv_gamma_new = implicit_inverse_gamma(u_prime, tau)
     return turn(u_prime, scale(inv_gamma_new, tau), ONE), inv_gamma_new

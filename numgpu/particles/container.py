@@ -9,11 +9,8 @@ import numpy as np
 
 from numgpu import checks, transfer
 from numgpu.arrays import (
-    REALS,
     Array,
     View,
-    require_alike,
-    require_contiguous,
     require_numbers,
     require_outputs,
     view,
@@ -23,9 +20,10 @@ from numgpu.backends import choice
 from numgpu.backends.device import Device
 from numgpu.kernels.pushing import drift
 from numgpu.kernels.spec import code
+from numgpu.particles import intake
+from numgpu.particles.intake import PHASE_SPACE
+from numgpu.particles.selection import selected_indices
 from numgpu.species import Species, electron
-
-PHASE_SPACE = ("x", "y", "z", "ux", "uy", "uz")
 
 
 def _column(name: str, doc: str) -> Any:
@@ -74,15 +72,16 @@ class Particles:
     ) -> None:
         given = dict(zip((*PHASE_SPACE, "weight"), (x, y, z, ux, uy, uz, weight), strict=True))
         seen = {name: view_or_convert(values, name) for name, values in given.items()}
-        n, dtype = _length(seen, device), _dtype(given, seen, dtype)
-        _check_species(species, n)
+        n, dtype = intake.common_length(seen, device), intake.common_dtype(given, seen, dtype)
+        intake.check_species(species, n)
         placed = next((array for array in seen.values() if array.shape), seen["x"])
         backend = choice.holding(placed) if device is None else choice.named(device)
-        adopted = {} if copy else _adopt(given, seen, backend, dtype, insist=copy is not None)
+        adopted = {} if copy else intake.adopt(given, seen, backend, dtype, insist=copy is not None)
 
         self._originals = {name: given[name] for name in adopted}
         self._columns = {
-            name: adopted.get(name) or _own_copy(backend, array, n, dtype) for name, array in seen.items()
+            name: adopted.get(name) or intake.own_copy(backend, array, n, dtype)
+            for name, array in seen.items()
         }
         self._columns["id"] = transfer.arange(backend, 0, n, name="id")
         self._columns["status"] = view(backend.zeros(n, np.int8), "status")
@@ -97,11 +96,11 @@ class Particles:
 
     @species.setter
     def species(self, species: Species) -> None:
-        _check_species(species, len(self))
+        intake.check_species(species, len(self))
         arrays: tuple[Any, ...] = (None, None)
         if np.ndim(species.charge) or np.ndim(species.mass):
             charge, mass = (view(np.asarray(values)) for values in (species.charge, species.mass))
-            arrays = tuple(_own_copy(self._backend, a, len(self), np.float64) for a in (charge, mass))
+            arrays = tuple(intake.own_copy(self._backend, a, len(self), np.float64) for a in (charge, mass))
         self._species, self._charge_and_mass = species, arrays
 
     @property
@@ -166,7 +165,7 @@ class Particles:
         return self.to(self.device)
 
     def __getitem__(self, selection: Any) -> Particles:
-        return self._take(_indices(selection, len(self), self._backend))
+        return self._take(selected_indices(selection, len(self), self._backend))
 
     # What follows is for numgpu's own operations.
 
@@ -213,104 +212,6 @@ class Particles:
                 f"{column.name} takes a number or {column.size} values, not shape {values.shape}"
             )
         if column.dtype.kind == "i":
-            _check_integers(column, values)
+            intake.check_integers(column, values)
         backend = self._backend
         backend.copy(column, transfer.copy_to(backend, values, column.dtype))
-
-
-def _check_integers(column: View, values: View) -> None:
-    if values.dtype.kind == "f":
-        raise TypeError(f"{column.name} holds integers, not {values.dtype}")
-    if values.size and not np.can_cast(values.dtype, column.dtype):
-        host, limits = transfer.to_numpy(values), np.iinfo(column.dtype)
-        if int(host.min()) < limits.min or int(host.max()) > limits.max:
-            raise ValueError(
-                f"{column.name} holds {limits.min} to {limits.max}, and is given {host.min()} to {host.max()}"
-            )
-
-
-def _length(seen: dict[str, View], device: str | None) -> int:
-    for array in seen.values():
-        require_numbers(array)
-        if len(array.shape) > 1:
-            raise ValueError(
-                f"{array.name} must be 1-D, not of shape {array.shape}: pass {array.name}.ravel()"
-            )
-    arrays = [array for array in seen.values() if array.shape]
-    for array in arrays:
-        # Where a device is named, everything is copied there, wherever it comes from.
-        if device is None or array.shape != arrays[0].shape:
-            require_alike([arrays[0], array], dtypes=False)
-    return arrays[0].size if arrays else 1
-
-
-def _dtype(given: dict[str, Any], seen: dict[str, View], dtype: Any) -> np.dtype[Any]:
-    if dtype is not None:
-        if np.dtype(dtype) not in REALS:
-            raise TypeError(f"dtype must be float64 or float32, not {np.dtype(dtype)}")
-        return np.dtype(dtype)
-    typed = [seen[name] for name in PHASE_SPACE if hasattr(given[name], "dtype") and seen[name].shape]
-    floats = [array for array in typed if array.dtype.kind == "f"]
-    for array in floats:
-        if array.dtype.itemsize != floats[0].dtype.itemsize:
-            raise TypeError(
-                f"mixed dtypes: {floats[0].name} is {floats[0].dtype} and {array.name} is {array.dtype}; "
-                "pass dtype= to say which you want"
-            )
-    return floats[0].dtype.newbyteorder("=") if floats else np.dtype(np.float64)
-
-
-def _check_species(species: Species, n: int) -> None:
-    checks.instance("species", species, Species)
-    for name, values in (("charges", species.charge), ("masses", species.mass)):
-        if np.ndim(values) and len(values) != n:
-            raise ValueError(f"unequal lengths: the species has {len(values)} {name} for {n} particles")
-
-
-def _own_copy(backend: Device, array: View, n: int, dtype: Any) -> View:
-    if array.shape:
-        return transfer.copy_to(backend, array, dtype)
-    return transfer.filled(backend, n, transfer.to_numpy(array).item(), dtype, array.name)
-
-
-def _adopt(
-    given: dict[str, Any], seen: dict[str, View], backend: Device, dtype: np.dtype[Any], insist: bool
-) -> dict[str, View]:
-    adopted: dict[str, View] = {}
-    for name, array in seen.items():
-        if name == "weight" and not array.shape:
-            continue
-        try:
-            view(given[name], name)
-            if array.gpu != backend.gpu or array.dtype != dtype or not array.shape:
-                raise ValueError(f"{name} is {array.dtype} of shape {array.shape} on {array.place}")
-            require_contiguous([array])
-            # Read-only arrays can be adopted for statistics; what would write them refuses later.
-            if array.writable or not insist:
-                require_outputs([array], list(adopted.values()))
-            adopted[name] = array
-        except (TypeError, ValueError) as error:
-            if insist:
-                raise ValueError(
-                    f"copy=False cannot adopt {name} as {dtype} on {choice.name_of(backend)}: {error}. "
-                    "Leave copy=False out"
-                ) from None
-    return adopted
-
-
-def _indices(selection: Any, n: int, backend: Device) -> View:
-    """The int64 indices on `backend` that a slice, a mask or some integers select."""
-    if isinstance(selection, slice):
-        chosen = range(n)[selection]
-        return transfer.arange(backend, chosen.start, len(chosen), chosen.step)
-    seen = view_or_convert(selection, "the selection")
-    if seen.dtype == bool:
-        if seen.shape != (n,):
-            raise IndexError(f"a mask for {n} particles cannot have shape {seen.shape}")
-        return transfer.true_indices(transfer.copy_to(backend, seen))
-    if (seen.dtype.kind not in "iu" and seen.size) or len(seen.shape) > 1:
-        raise TypeError(f"select particles by a mask, integers or a slice, not {checks.describe(selection)}")
-    indices = np.atleast_1d(transfer.to_numpy(seen))
-    if (outside := (indices < -n) | (indices >= n)).any():
-        raise IndexError(f"index {indices[outside][0]} is out of range for {n} particles")
-    return transfer.copy_to(backend, view(indices.astype(np.int64) % max(n, 1)))

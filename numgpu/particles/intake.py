@@ -1,0 +1,103 @@
+"""Check what a user gives as particles, and copy or adopt it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from numgpu import checks, transfer
+from numgpu.arrays import (
+    REALS,
+    View,
+    require_alike,
+    require_contiguous,
+    require_numbers,
+    require_outputs,
+    view,
+)
+from numgpu.backends import choice
+from numgpu.backends.device import Device
+from numgpu.species import Species
+
+PHASE_SPACE = ("x", "y", "z", "ux", "uy", "uz")
+
+
+def check_integers(column: View, values: View) -> None:
+    if values.dtype.kind == "f":
+        raise TypeError(f"{column.name} holds integers, not {values.dtype}")
+    if values.size and not np.can_cast(values.dtype, column.dtype):
+        host, limits = transfer.to_numpy(values), np.iinfo(column.dtype)
+        if int(host.min()) < limits.min or int(host.max()) > limits.max:
+            raise ValueError(
+                f"{column.name} holds {limits.min} to {limits.max}, and is given {host.min()} to {host.max()}"
+            )
+
+
+def common_length(seen: dict[str, View], device: str | None) -> int:
+    for array in seen.values():
+        require_numbers(array)
+        if len(array.shape) > 1:
+            raise ValueError(
+                f"{array.name} must be 1-D, not of shape {array.shape}: pass {array.name}.ravel()"
+            )
+    arrays = [array for array in seen.values() if array.shape]
+    for array in arrays:
+        # Where a device is named, everything is copied there, wherever it comes from.
+        if device is None or array.shape != arrays[0].shape:
+            require_alike([arrays[0], array], dtypes=False)
+    return arrays[0].size if arrays else 1
+
+
+def common_dtype(given: dict[str, Any], seen: dict[str, View], dtype: Any) -> np.dtype[Any]:
+    if dtype is not None:
+        if np.dtype(dtype) not in REALS:
+            raise TypeError(f"dtype must be float64 or float32, not {np.dtype(dtype)}")
+        return np.dtype(dtype)
+    typed = [seen[name] for name in PHASE_SPACE if hasattr(given[name], "dtype") and seen[name].shape]
+    floats = [array for array in typed if array.dtype.kind == "f"]
+    for array in floats:
+        if array.dtype.itemsize != floats[0].dtype.itemsize:
+            raise TypeError(
+                f"mixed dtypes: {floats[0].name} is {floats[0].dtype} and {array.name} is {array.dtype}; "
+                "pass dtype= to say which you want"
+            )
+    return floats[0].dtype.newbyteorder("=") if floats else np.dtype(np.float64)
+
+
+def check_species(species: Species, n: int) -> None:
+    checks.instance("species", species, Species)
+    for name, values in (("charges", species.charge), ("masses", species.mass)):
+        if np.ndim(values) and len(values) != n:
+            raise ValueError(f"unequal lengths: the species has {len(values)} {name} for {n} particles")
+
+
+def own_copy(backend: Device, array: View, n: int, dtype: Any) -> View:
+    if array.shape:
+        return transfer.copy_to(backend, array, dtype)
+    return transfer.filled(backend, n, transfer.to_numpy(array).item(), dtype, array.name)
+
+
+def adopt(
+    given: dict[str, Any], seen: dict[str, View], backend: Device, dtype: np.dtype[Any], insist: bool
+) -> dict[str, View]:
+    adopted: dict[str, View] = {}
+    for name, array in seen.items():
+        if name == "weight" and not array.shape:
+            continue
+        try:
+            view(given[name], name)
+            if array.gpu != backend.gpu or array.dtype != dtype or not array.shape:
+                raise ValueError(f"{name} is {array.dtype} of shape {array.shape} on {array.place}")
+            require_contiguous([array])
+            # Read-only arrays can be adopted for statistics; what would write them refuses later.
+            if array.writable or not insist:
+                require_outputs([array], list(adopted.values()))
+            adopted[name] = array
+        except (TypeError, ValueError) as error:
+            if insist:
+                raise ValueError(
+                    f"copy=False cannot adopt {name} as {dtype} on {choice.name_of(backend)}: {error}. "
+                    "Leave copy=False out"
+                ) from None
+    return adopted
