@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from numgpu.backends.cuda.kernel import reduction_kernel
 from numgpu.kernels import interpolating, moving, packing, pushing, reducing, sampling, stopping, tracking
 from numgpu.kernels.core import REALS, core_kernels
+from numgpu.kernels.quantities import quantity
 from numgpu.kernels.spec import Kernel
 from numgpu.physics import crossings
 from numgpu.physics.jitable import jitable
@@ -18,6 +19,7 @@ def every_kernel() -> Iterator[Kernel]:
     yield from core_kernels()
     yield reduction_kernel(reducing.moments("f8", "f8"), shuffles=False)
     yield pushing.drift("f8")
+    yield quantity("f4")
     yield reducing.total("u1")
     yield moving.convert(*REALS)
     yield from (moving.take(item) for item in ("u8", "u4", "u1"))
