@@ -28,10 +28,10 @@ def count() -> int:
         return visible.count()
     except DeviceError as error:
         forked = isinstance(error, DriverError) and error.code == _NOT_INITIALIZED
-        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+        chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
         raise DeviceError(
             f"no usable GPU: {error}"
-            + ("" if visible is None else f", with CUDA_VISIBLE_DEVICES={visible!r}")
+            + ("" if chosen is None else f", with CUDA_VISIBLE_DEVICES={chosen!r}")
             + (f". {AFTER_FORK}" if forked else "")
             + ". Run `numgpu doctor` for the cause, or pass device='cpu'"
         ) from None
