@@ -90,6 +90,14 @@ if not has_numba_cuda():  # Numba 0.68 defines these with *args, which its built
     def _max(a: Any, b: Any) -> Any:
         return lambda a, b: b if b > a else a
 
+    def _of_three_and_four(pick: Any) -> None:
+        register = overload(pick, target="cuda", strict=False)
+        register(lambda a, b, c: lambda a, b, c: pick(pick(a, b), c))
+        register(lambda a, b, c, d: lambda a, b, c, d: pick(pick(a, b, c), d))
+
+    _of_three_and_four(min)
+    _of_three_and_four(max)
+
 
 @intrinsic
 def _load_vector(context: Any, pointer: Any, index: Any) -> Any:
