@@ -8,7 +8,7 @@ import threading
 from typing import TYPE_CHECKING
 
 from numgpu.backends.cuda.context import AFTER_FORK
-from numgpu.compat import gpus as visible
+from numgpu.compat import gpus as driver
 from numgpu.compat import hardware, libcuda
 from numgpu.errors import DeviceError, DriverError
 
@@ -25,7 +25,7 @@ _lock = threading.RLock()
 def count() -> int:
     """How many GPUs this process sees. Raises DeviceError with the cause if there is none that works."""
     try:
-        return visible.count()
+        return driver.count()
     except DeviceError as error:
         forked = isinstance(error, DriverError) and error.code == _NOT_INITIALIZED
         chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
