@@ -46,7 +46,8 @@ def _resemblance(start: bytes) -> str:
 def _node(parent: Any, name: str) -> Node:
     item = parent[name]
     if hasattr(item, "keys"):
-        return Node(item.name, item.attrs, {key: functools.partial(_node, item, key) for key in item})
+        # str(), because h5py gives bytes for a name that is not UTF-8.
+        return Node(item.name, item.attrs, {str(key): functools.partial(_node, item, key) for key in item})
     if not getattr(item, "shape", None):
         raise ValueError(f"{item.name} is neither a group nor an array")
     written = item.is_virtual or item.id.get_storage_size() > 0

@@ -66,7 +66,10 @@ class Node:
     def _attribute(self, name: str) -> Values:
         if name not in self.attrs:
             raise ValueError(f"{self.path} lacks the attribute {name}")
-        return np.ravel(self.attrs[name])
+        try:
+            return np.ravel(self.attrs[name])
+        except TypeError as error:
+            raise ValueError(f"attribute {name} of {self.path} is damaged: {error}") from None
 
     # What follows treats the node as an openPMD record component: a dataset, or a group with one value.
 

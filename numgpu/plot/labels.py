@@ -74,7 +74,7 @@ def name_density(ax: Any, label: Label) -> None:
     """Label the x axis, and the y axis as particles per unit that the x axis shows."""
     name_axis(ax.xaxis, label)
     size, unit = _shown_unit(ax.xaxis, label.unit)
-    ax.yaxis.set_major_formatter(lambda value, _: f"{value * size:.4g}")
+    ax.yaxis.set_major_formatter(lambda value, _: f"{value * size:g}")
     ax.set_ylabel(rf"$\mathrm{{d}}N/\mathrm{{d}}{label.symbol}$" + (f" (1/{unit})" if unit else ""))
 
 

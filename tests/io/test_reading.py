@@ -218,6 +218,7 @@ def test_choices_are_listed(tmp_path):
         (lambda s: s.file.attrs.update(openPMD="3.0.0"), "openPMD 3.0.0"),
         (lambda s: s.file.pop("data/0/particles"), "holds no particles"),
         (lambda s: s.file.pop("data/0"), "holds no iteration"),
+        (lambda s: s.file["data"].create_group(b"\xff"), "iteration must be named"),
     ],
 )
 def test_bad_records(edit, change, message):

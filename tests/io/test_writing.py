@@ -10,18 +10,11 @@ from scipy.constants import c, e, m_e
 
 import numgpu as ng
 from numgpu.io import layout
-from tests.io.writers import beam, h5py
-
-COLUMNS = ("x", "y", "z", "ux", "uy", "uz", "weight", "id", "status", "stop_time", "time_offset")
+from tests.io.writers import beam, bits, h5py
 
 
 def mixed(n=40):
     return ng.Species(e * (np.arange(n) % 3 - 1.0), m_e * np.linspace(1, 1837, n))
-
-
-def bits(p):
-    arrays = [getattr(p, name) for name in COLUMNS] + [p.time, p.species.charge, p.species.mass]
-    return [None if a is None else (ng.to_numpy(a).dtype, ng.to_numpy(a).tobytes()) for a in arrays]
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])

@@ -7,9 +7,12 @@ import numpy as np
 import pytest
 from scipy.constants import c, e, m_e
 
+import numgpu as ng
+
 h5py = pytest.importorskip("h5py", reason="needs the io extra")
 
 EV_PER_C = e / c
+COLUMNS = ("x", "y", "z", "ux", "uy", "uz", "weight", "id", "status", "stop_time", "time_offset")
 
 
 def beam(n=40, seed=1):
@@ -18,6 +21,12 @@ def beam(n=40, seed=1):
     columns = {axis: rng.uniform(1e-6, 9e-5, n) for axis in "xyz"}
     columns |= {"ux": rng.normal(0, 1, n), "uy": rng.normal(0, 1, n), "uz": rng.normal(80, 1, n)}
     return columns | {"weight": rng.uniform(1e3, 1e5, n)}
+
+
+def bits(p):
+    """All that a checkpoint must keep."""
+    arrays = [getattr(p, name) for name in COLUMNS] + [p.time, p.species.charge, p.species.mass]
+    return [None if a is None else (ng.to_numpy(a).dtype, ng.to_numpy(a).tobytes()) for a in arrays]
 
 
 def put(group, path, values, shape=None, **attrs):

@@ -29,8 +29,7 @@ def run_python(ranks, *arguments):
     if ranks is not None:
         command[:1] = [_launcher(), "-n", str(ranks), sys.executable, "-m", "mpi4py"]
     search = os.pathsep.join(filter(None, [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]))
-    # Each process compiles its CPU kernels anew, and without optimisation that is quicker.
-    environment = _OPEN_MPI | dict(os.environ) | {"PYTHONPATH": search, "MPLBACKEND": "agg", "NUMBA_OPT": "0"}
+    environment = _OPEN_MPI | dict(os.environ) | {"PYTHONPATH": search, "MPLBACKEND": "agg"}
     options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with subprocess.Popen(command, env=environment, text=True, **options) as process:
         try:

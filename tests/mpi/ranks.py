@@ -15,13 +15,13 @@ import numgpu as ng
 from numgpu.backends.cuda import gpus
 from numgpu.io import layout, writing
 from tests.io import writers
-from tests.io.test_writing import bits
+from tests.io.writers import bits
 
 comm, device, folder = MPI.COMM_WORLD, sys.argv[2], Path(sys.argv[3])
 rank, size, last = comm.rank, comm.size, comm.size - 1
 N = 101
-# Even shares, and then shares with an empty one first or in the middle.
-CUTS = [[N * k // size for k in range(size + 1)], *{1: [], 2: [[0, 0, N]], 3: [[0, 30, 30, N]]}[size]]
+# For each number of ranks: even shares, and then shares of which one is empty.
+CUTS = {1: [[0, N]], 2: [[0, 50, N], [0, 0, N]], 3: [[0, 33, 67, N], [0, 30, 30, N]]}
 
 
 def beam(seed=1):
@@ -49,7 +49,7 @@ def check_bind():
 
 def check_split():
     whole = beam()
-    expected = bits(whole[CUTS[0][rank] : CUTS[0][rank + 1]])
+    expected = bits(whole[CUTS[size][0][rank] : CUTS[size][0][rank + 1]])
     for given in (whole, None if rank else whole):
         share = ng.mpi.split(given, comm)
         assert (bits(share), share.device) == (expected, device)
@@ -94,15 +94,22 @@ ROUNDED = {
 }
 
 
+def compare(name, whole, group):
+    compute = (EXACT | ROUNDED)[name]
+    expected = ng.to_numpy(compute(whole, None))
+    assert np.isfinite(expected).all(), name
+    for cuts in CUTS[group.size]:
+        found = ng.to_numpy(compute(whole[cuts[group.rank] : cuts[group.rank + 1]], group))
+        np.testing.assert_allclose(found, expected, rtol=0 if name in EXACT else 1e-11, err_msg=name)
+        assert len(set(group.allgather(found.tobytes()))) == 1, name
+
+
 def check_reductions():
-    whole = beam()
-    for name, compute in (EXACT | ROUNDED).items():
-        expected = ng.to_numpy(compute(whole, None))
-        assert np.isfinite(expected).all(), name
-        for cuts in CUTS:
-            found = ng.to_numpy(compute(whole[cuts[rank] : cuts[rank + 1]], comm))
-            np.testing.assert_allclose(found, expected, rtol=0 if name in EXACT else 1e-11, err_msg=name)
-            assert len(set(comm.allgather(found.tobytes()))) == 1, name
+    """Every process compiles for itself, so on the CPU one launch covers groups of three, two and one."""
+    whole, part = beam(), comm.Split(rank == 0)
+    for name in EXACT | ROUNDED if size == 3 or device == "cuda" else ("sum", "argmax", "histogram"):
+        compare(name, whole, comm)
+        compare(name, whole, part)
     # Rank order loses the 1, which adding the first to the last would keep.
     assert ng.sum([[1e16, 1.0, -1e16][rank]], comm=comm) == (0 if size == 3 else 1e16)
     with fails(ValueError, "unequal lengths"):
@@ -113,7 +120,7 @@ def check_checkpoints():
     layout.PIECE, path = 16, folder / "checkpoint.h5"
     whole = beam()
     whole.species, whole.time_offset = ng.Species(np.arange(N) * 1e-19, 1e-27), np.arange(N) * 1e-12
-    for cuts in CUTS:
+    for cuts in CUTS[size]:
         ng.io.write_particles(path, whole[cuts[rank] : cuts[rank + 1]], comm=comm)
         for group in (comm, comm.Split(rank == 0), MPI.COMM_SELF):  # a restart on fewer ranks
             assert bits(ng.io.read_particles(path, device=device, comm=group)) == bits(

@@ -20,8 +20,8 @@ def test_under_mpirun(tmp_path, ranks, where):
 def test_a_rank_without_a_gpu_stops_all():
     code = """
 import os, numgpu
-from mpi4py.MPI import COMM_WORLD as comm
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
+from mpi4py.MPI import COMM_WORLD as comm
 try:
     numgpu.mpi.bind(comm, "cuda" if comm.rank else "cpu")
 except numgpu.DeviceError as error:
