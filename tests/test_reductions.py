@@ -177,3 +177,8 @@ def test_a_function_that_does_not_compile_is_pointed_at():
         ng.CompileError, match=rf'test_reductions.py", line {combine.__code__.co_firstlineno + 1}'
     ):
         ng.reduction(combine, 0.0)
+
+
+def test_a_users_reduction_refuses_what_it_would_misread():
+    with pytest.raises(TypeError, match="uint64"):
+        ng.reduction(max, 0)(np.array([2**63 + 5, 2], "u8"))

@@ -152,6 +152,8 @@ class Particles:
     def __len__(self) -> int:
         return self._columns["x"].size
 
+    __iter__ = None  # one Particles for each particle is never what is meant
+
     def __repr__(self) -> str:
         return f"<Particles: {len(self):,} in {self.dtype} on {self.device}, at t = {self.time:g} s>"
 

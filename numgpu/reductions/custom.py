@@ -48,7 +48,11 @@ def reduction(
         if len(arrays) != arity:
             raise TypeError(f"this reduction takes {arity} array(s), as its map does, not {len(arrays)}")
         seen = operands(comm, tuple(f"array {k + 1}" for k in range(arity)), *arrays, dtypes=False)
-        kernel = kernel_for(tuple(code(array.dtype) for array in seen))
+        if "u8" in (items := tuple(code(array.dtype) for array in seen)):
+            raise TypeError(
+                "a reduction of your own folds in int64, which cannot hold uint64: convert the array"
+            )
+        kernel = kernel_for(items)
         return deliver(kernel, seen, tuple(seen), kernel.state, out, comm)
 
     try:

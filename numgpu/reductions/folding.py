@@ -24,22 +24,21 @@ from numgpu.kernels.spec import Reduction
 from numgpu.transfer import dense
 
 State = np.ndarray[Any, Any]
+_USUAL = tuple(map(np.dtype, ("f8", "f4", "i8", "i4")))
 
 
 def operands(comm: Any, names: tuple[str, ...], *arrays: Any, dtypes: bool = True) -> list[View]:
     """Dense arrays of numbers, of one shape and on one device."""
     if comm is not None:
         return collective.together(comm, lambda: operands(None, names, *arrays, dtypes=dtypes))
-    seen = list(map(_operand, arrays, names))
+    seen = list(map(view_or_convert, arrays, names))
+    for k, array in enumerate(seen):
+        if array.dtype not in _USUAL or not array.contiguous or array.address & 7:
+            require_numbers(array)
+            seen[k] = dense(array)
     if len(seen) > 1:
         require_alike(seen, dtypes)
     return seen
-
-
-def _operand(array: Any, name: str) -> View:
-    seen = view_or_convert(array, name)
-    require_numbers(seen)
-    return dense(seen)
 
 
 def fold(device: Device, kernel: Reduction, n: int, args: Args, comm: Any = None) -> State:

@@ -19,6 +19,7 @@ from numgpu.backends.cuda.binder import Binder
 from numgpu.backends.cuda.context import Context
 from numgpu.backends.cuda.launch import Function
 from numgpu.backends.cuda.memory import Pool, mapped_buffer
+from numgpu.backends.cuda.numba_internals import provide_row_stack
 from numgpu.backends.device import Args, Device, Shape
 from numgpu.compat import libcuda
 from numgpu.kernels import moving
@@ -39,6 +40,7 @@ class Gpu(Device):
         self.description = f"{self.context.name} ({self.context.arch})"
         self.binder = Binder(self.context)
         self._pool = Pool(self.context)
+        provide_row_stack()  # a cold cache would, and the user's own kernels should not depend on that
         self.binder.bind_all(core_kernels())
         # One stream runs all reductions in turn, so they can share their scratch, though not their results.
         partials = self.new(kernels.REDUCE_BLOCKS * kernels.MAX_STATE_WIDTH, np.float64)

@@ -6,8 +6,9 @@ events make numgpu wait for that stream first, and that stream wait for numgpu a
 
 from __future__ import annotations
 
+import functools
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from ctypes import c_void_p
 from typing import Any
 
@@ -29,18 +30,29 @@ def others(gpu: int, arrays: Iterable[View], own: int = DEFAULT) -> set[int]:
     for array in arrays:
         if array.stream:
             found.add(array.stream)
-    cupy, torch = sys.modules.get("cupy"), sys.modules.get("torch")
-    if cupy is not None and hasattr(cupy, "cuda"):
-        found.add(cupy.cuda.get_current_stream(gpu).ptr or DEFAULT)
-    if torch is not None and hasattr(torch, "cuda") and torch.cuda.is_initialized():
-        found.add(_torch_stream(torch, gpu) or DEFAULT)
+    for current_stream in _libraries(sys.modules.get("cupy"), sys.modules.get("torch.cuda")):
+        found.add(current_stream(gpu) or DEFAULT)
     found.discard(own)
     return found
 
 
-def _torch_stream(torch: Any, gpu: int) -> int:
-    quick = getattr(torch._C, "_cuda_getCurrentRawStream", None)  # the public way costs as much as a launch
-    return quick(gpu) if quick else torch.cuda.current_stream(gpu).cuda_stream
+@functools.cache
+def _libraries(cupy: Any, torch_cuda: Any) -> list[Callable[[int], int]]:
+    """For each library that has been imported, a function from a GPU to its current stream."""
+    found: list[Callable[[int], int]] = []
+    if cupy is not None:
+        from cupy import cuda as cupy_cuda  # waits, if another thread is still importing it
+
+        found.append(lambda gpu: cupy_cuda.get_current_stream(gpu).ptr)
+    if torch_cuda is not None:
+        import torch
+
+        # The public way costs as much as a launch.
+        raw = getattr(
+            torch._C, "_cuda_getCurrentRawStream", lambda gpu: torch_cuda.current_stream(gpu).cuda_stream
+        )
+        found.append(lambda gpu: torch_cuda.is_initialized() and raw(gpu))
+    return found
 
 
 def wait_for(streams: Iterable[int], own: int = DEFAULT) -> None:
