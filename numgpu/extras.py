@@ -16,6 +16,9 @@ def require(module: str) -> Any:
     except ModuleNotFoundError as error:
         if error.name != package:
             raise
-        message = f'this needs {package}, which is not installed: pip install "numgpu[{_EXTRA_OF[package]}]"'
+        extra = _EXTRA_OF[package]
+        message = (
+            f'this needs {package}, from the extra numgpu[{extra}]: in a checkout, pip install ".[{extra}]"'
+        )
         raise ModuleNotFoundError(message, name=package) from None
     return importlib.import_module(module)

@@ -43,7 +43,8 @@ def _libraries(cupy: Any, torch_cuda: Any) -> list[Callable[[int], int]]:
     if cupy is not None:
         from cupy import cuda as cupy_cuda  # waits, if another thread is still importing it
 
-        found.append(lambda gpu: cupy_cuda.get_current_stream(gpu).ptr)
+        current, by_gpu = cupy_cuda.get_current_stream, int(cupy.__version__.partition(".")[0]) >= 14
+        found.append(lambda gpu: (current(gpu) if by_gpu else current()).ptr)  # the same, as ours is current
     if torch_cuda is not None:
         import torch
 

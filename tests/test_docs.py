@@ -1,0 +1,59 @@
+"""The manual's samples run, its links lead somewhere, and its reference is whole.
+
+A page's Python blocks run in order, in one namespace. A comment on the line before a block can say that it
+`needs a GPU`, or that it is `not run` because it is only a fragment.
+"""
+
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import numgpu as ng
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^(?:<!-- (needs a GPU|not run)[^\n]*-->\n)?```python\n(.*?)^```", re.M | re.S)
+NEEDS = {"ng.io": "h5py", "ng.plot": "matplotlib", "mpi4py": "mpi4py", "cupy": "cupy"}
+
+
+def samples():
+    for page in PAGES:
+        blocks = BLOCK.findall(page.read_text())
+        for note, marks in (("", ()), ("needs a GPU", pytest.mark.gpu)):
+            if sources := [source for found, source in blocks if found == note]:
+                yield pytest.param(sources, id=f"{page.name} {note}".strip(), marks=marks)
+
+
+@pytest.mark.parametrize("sources", list(samples()))
+def test_samples_run(sources, tmp_path, monkeypatch):
+    text = "\n".join(sources)
+    for use, module in NEEDS.items():
+        if use in text:
+            pytest.importorskip(module)
+    script = tmp_path / "sample.py"
+    script.write_text(text)
+    monkeypatch.setenv("MPLBACKEND", "Agg")
+    monkeypatch.chdir(tmp_path)
+    if "mpi4py" in text:  # MPI, once started, would leave its settings to every later subprocess
+        subprocess.run([sys.executable, script], check=True)
+    else:
+        runpy.run_path(str(script))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w\- ]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_reference_names_every_public_name():
+    text = (ROOT / "docs" / "reference.md").read_text()
+    assert [name for name in ng.__all__ if not re.search(rf"`{name}\b", text)] == []
