@@ -300,7 +300,7 @@ def test_a_missing_library_names_its_extra(path, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "openpmd_api", None)
     assert len(ng.io.read_particles(path)) == 40
     (tmp_path / "data.bp").mkdir()
-    with pytest.raises(ImportError, match=r'openpmd_api.*pip install "numgpu\[io\]"'):
+    with pytest.raises(ImportError, match=r"openpmd_api.*numgpu\[io\].*pip install"):
         ng.io.read_particles(tmp_path / "data.bp")
     monkeypatch.setitem(sys.modules, "h5py", None)
     with pytest.raises(ImportError, match=r"h5py.*numgpu\[io\]"):

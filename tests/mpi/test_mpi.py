@@ -33,5 +33,5 @@ except numgpu.DeviceError as error:
 
 def test_a_missing_library_names_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "mpi4py", None)
-    with pytest.raises(ImportError, match=r'pip install "numgpu\[mpi\]"'):
+    with pytest.raises(ImportError, match=r"numgpu\[mpi\].*pip install"):
         ng.mpi.bind()
