@@ -135,9 +135,9 @@ class Gpu(Device):
     def _reduce(self, reduction: Reduction, n: int, args: Args, output: Args, arrays: list[View]) -> None:
         """The number of blocks comes from n alone, so that every card adds in the same order.
 
-        Wide states take more registers and are slower to merge, so they get half as many blocks.
+        Wide states take more registers and are slower to merge, so they get fewer blocks.
         """
-        most = kernels.REDUCE_BLOCKS >> (reduction.width > 2)
+        most = kernels.REDUCE_BLOCKS >> (reduction.width > 2) + (reduction.width > 32)
         blocks = min(-(-n // (kernels.REDUCE_THREADS * reduction.unroll)), most) or 1
         values, wait = [n], not arrays
         flatten(args, values, arrays)
