@@ -182,3 +182,10 @@ def test_a_function_that_does_not_compile_is_pointed_at():
 def test_a_users_reduction_refuses_what_it_would_misread():
     with pytest.raises(TypeError, match="uint64"):
         ng.reduction(max, 0)(np.array([2**63 + 5, 2], "u8"))
+
+
+@pytest.mark.simulator
+def test_a_result_that_looks_like_an_empty_mailbox(put):
+    from numgpu.backends.cuda.mailbox import _EMPTY
+
+    assert ng.sum(put(np.array([_EMPTY - 1, 1]))) == _EMPTY

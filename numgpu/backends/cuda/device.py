@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
 from collections.abc import Iterator
 from ctypes import c_size_t, c_uint64, c_void_p
 from typing import Any
@@ -18,7 +17,8 @@ from numgpu.backends.cuda.array import DeviceArray
 from numgpu.backends.cuda.binder import Binder
 from numgpu.backends.cuda.context import Context
 from numgpu.backends.cuda.launch import Function
-from numgpu.backends.cuda.memory import Pool, mapped_buffer
+from numgpu.backends.cuda.mailbox import Mailbox
+from numgpu.backends.cuda.memory import Pool
 from numgpu.backends.cuda.numba_internals import provide_row_stack
 from numgpu.backends.device import Args, Device, Shape
 from numgpu.compat import libcuda
@@ -49,7 +49,7 @@ class Gpu(Device):
         flatten(
             (partials, array_argument(view(self.zeros(1, np.uint32)))), self._scratch, self._scratch_arrays
         )
-        self._results: list[Any] = []
+        self._mailboxes: list[Mailbox] = []
 
     def empty(self, shape: Shape, dtype: Any) -> DeviceArray:
         shape, dtype = shape if isinstance(shape, tuple) else (shape,), np.dtype(dtype)
@@ -116,16 +116,17 @@ class Gpu(Device):
             self.binder.bind(loop).launch_flat((-(-n // threads), 1, 1), (threads, 1, 1), values, arrays)
 
     def reduce(self, reduction: Reduction, n: int, args: Args) -> np.ndarray[Any, Any]:
-        """The kernel writes straight to host memory, which saves a copy's ten microseconds."""
         try:
-            result = self._results.pop()
+            mailbox = self._mailboxes.pop()
         except IndexError:
             with self.context.current():
-                buffer = mapped_buffer(8 * kernels.MAX_STATE_WIDTH)
-            result = ctypes.addressof(buffer), {kind: np.frombuffer(buffer, kind) for kind in ("f8", "i8")}
-        self._reduce(reduction, n, args, (result[0], kernels.WRITE_NOTHING, 0, 0, 0), [])
-        state = result[1][reduction.state][: reduction.width].copy()
-        self._results.append(result)
+                mailbox = Mailbox(kernels.MAX_STATE_WIDTH)
+        mailbox.clear()
+        self._reduce(reduction, n, args, (mailbox.address, kernels.WRITE_NOTHING, 0, 0, 0), [])
+        if not mailbox.arrives_soon(reduction.width):
+            self.synchronize()
+        state = mailbox.read(reduction.state, reduction.width)
+        self._mailboxes.append(mailbox)
         return state
 
     def reduce_into(self, reduction: Reduction, n: int, args: Args, out: View) -> None:
@@ -139,11 +140,11 @@ class Gpu(Device):
         """
         most = kernels.REDUCE_BLOCKS >> (reduction.width > 2) + (reduction.width > 32)
         blocks = min(-(-n // (kernels.REDUCE_THREADS * reduction.unroll)), most) or 1
-        values, wait = [n], not arrays
+        values = [n]
         flatten(args, values, arrays)
         values += self._scratch
         values += output
-        self.binder.bind(reduction).launch_flat((blocks, 1, 1), _REDUCE_BLOCK, values, arrays, wait=wait)
+        self.binder.bind(reduction).launch_flat((blocks, 1, 1), _REDUCE_BLOCK, values, arrays)
 
     def synchronize(self) -> None:
         with self.context.current():

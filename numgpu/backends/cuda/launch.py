@@ -46,7 +46,6 @@ class Function:
                 libcuda.query("cuModuleGetFunction", c_void_p, c_void_p(module), entry.encode())
             )
         self._launch = libcuda.library().cuLaunchKernel
-        self._synchronize = libcuda.library().cuStreamSynchronize
 
     def resident_blocks(self, threads: int, shared: int = 0) -> int:
         """How many blocks the whole GPU can hold at once."""
@@ -74,13 +73,12 @@ class Function:
         arrays: list[View],
         shared: int = 0,
         stream: int = streams.DEFAULT,
-        wait: bool = False,
     ) -> None:
-        """Like `launch`, with the arguments flattened. With `wait`, return when the kernel is done."""
+        """Like `launch`, with the arguments flattened."""
         context = self._context
         if context.in_use() != context.handle:
             with context.current():
-                return self.launch_flat(grid, block, values, arrays, shared, stream, wait)
+                return self.launch_flat(grid, block, values, arrays, shared, stream)
         if shared:
             self._allow_shared(shared)
         if others := streams.others(context.ordinal, arrays, stream):
@@ -93,8 +91,6 @@ class Function:
             raise libcuda.failure("cuLaunchKernel", code)
         if others:
             streams.hand_back(others, stream)
-        if wait and (code := self._synchronize(handle)):
-            raise libcuda.failure("cuStreamSynchronize", code)
 
     def _allow_shared(self, shared: int) -> None:
         if shared > self._shared_limit:

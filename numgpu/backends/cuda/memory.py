@@ -1,12 +1,11 @@
-"""GPU memory, and page-locked host memory that kernels can write."""
+"""GPU memory."""
 
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import weakref
 from collections import deque
-from ctypes import byref, c_size_t, c_uint64, c_void_p
+from ctypes import byref, c_size_t, c_uint64
 
 from numgpu.backends.cuda.context import Context
 from numgpu.backends.device import size_text
@@ -14,7 +13,6 @@ from numgpu.compat import libcuda
 from numgpu.errors import DeviceError, DriverError, OutOfMemoryError
 
 _OUT_OF_MEMORY = 2
-_PORTABLE_AND_MAPPED = 3
 _SPARE_BLOCKS = 32
 _SPARE_BYTES = 512 << 20
 
@@ -100,10 +98,3 @@ class Pool:
         with contextlib.suppress(DeviceError), self._context.current():
             libcuda.call("cuCtxSynchronize")
             libcuda.call("cuMemFree_v2", c_uint64(address))
-
-
-def mapped_buffer(nbytes: int) -> ctypes.Array[ctypes.c_char]:
-    """Host memory with the same address on the GPU. It lasts as long as the process."""
-    address = c_void_p()
-    libcuda.call("cuMemHostAlloc", byref(address), c_size_t(nbytes), _PORTABLE_AND_MAPPED)
-    return (ctypes.c_char * nbytes).from_address(address.value or 0)

@@ -1,0 +1,42 @@
+"""Host memory that a reduction writes its result into, which saves a copy."""
+
+from __future__ import annotations
+
+import ctypes
+from typing import Any
+
+import numpy as np
+
+from numgpu.compat import libcuda
+
+_PORTABLE_AND_MAPPED = 3
+_EMPTY = 0x7FF5_A5A5_5A5A_A5A5
+"""As a float64, a NaN that no arithmetic makes. A result that equals it all the same is only slower."""
+_LOOKS = range(200)
+
+
+class Mailbox:
+    """Room for `width` numbers of 8 bytes, at the same `address` on the GPU, for the life of the process."""
+
+    def __init__(self, width: int) -> None:
+        self.address = libcuda.query(
+            "cuMemHostAlloc", ctypes.c_void_p, ctypes.c_size_t(8 * width), _PORTABLE_AND_MAPPED
+        )
+        self._memory = memory = (ctypes.c_char * (8 * width)).from_address(self.address)
+        self._words = memoryview(memory).cast("B").cast("q")
+        self._blank = np.full(width, _EMPTY).tobytes()
+        self._numbers = {kind: np.frombuffer(memory, kind) for kind in ("f8", "i8")}
+
+    def clear(self) -> None:
+        self._memory.raw = self._blank
+
+    def arrives_soon(self, width: int) -> bool:
+        """Watch for some tens of microseconds: a result shows here before the driver sees its kernel end."""
+        words = self._words[:width]
+        for _ in _LOOKS:  # noqa: SIM110
+            if _EMPTY not in words:
+                return True
+        return False
+
+    def read(self, kind: str, width: int) -> np.ndarray[Any, Any]:
+        return self._numbers[kind][:width].copy()
