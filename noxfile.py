@@ -13,7 +13,7 @@ sys.path.insert(0, str(Path(__file__).parent))
 
 from tools.matrix import cells, environments, installs, toolkits
 from tools.matrix.interpreters import find_python
-from tools.matrix.results import recording
+from tools.matrix.results import load, recording
 
 nox.needs_version = ">=2024.4.15"
 nox.options.sessions = ["lint", "types", "tests"]
@@ -84,16 +84,16 @@ def tests(session: nox.Session) -> None:
 @nox.session(**MATRIX)
 @nox.parametrize("name", list(cells.TOOLKITS), ids=list(cells.TOOLKITS))
 def toolkit(session: nox.Session, name: str) -> None:
-    """Build every kernel with one real toolkit, and test. Add `-- full` for the whole CPU suite."""
+    """Build every kernel with one real toolkit, and run some tests (`-- full`: all, `-- compile`: none)."""
     session.install(*MATRIX_TOOLS)
     with recording("toolkit", name) as result:
-        result |= toolkits.run_cell(session, cells.TOOLKITS[name], full="full" in session.posargs)
+        result |= toolkits.run_cell(session, cells.TOOLKITS[name], load("toolkit").get(name, {}))
 
 
 @nox.session(**MATRIX)
 def mismatches(session: nox.Session) -> None:
     """Give the newest compiler's PTX to older linkers: all, or such as `-- ptxas-12.4 nvJitLink-13.0`."""
-    if unknown := set(session.posargs) - {*cells.LINKERS, "full"}:
+    if unknown := set(session.posargs) - {*cells.LINKERS, "full", "compile"}:
         session.error(f"unknown linkers {sorted(unknown)}; choose from {', '.join(cells.LINKERS)}")
     session.install(*MATRIX_TOOLS)
     with environments.venv(session) as environment, tempfile.TemporaryDirectory() as ptx:

@@ -15,14 +15,16 @@ from tools.matrix.junit import tally
 from tools.matrix.results import Result
 
 
-def run_cell(session: nox.Session, cell: Toolkit, full: bool) -> Result:
-    """With `full`, the whole suite runs on the CPU in place of the cell's selection."""
+def run_cell(session: nox.Session, cell: Toolkit, earlier: Result) -> Result:
+    """`-- full` runs the whole suite on the CPU. `-- compile` keeps the tests of the `earlier` result."""
     with (_from_conda if cell.installer == "conda" else _from_pip)(session, cell) as environment:
         # conda's cudatoolkit has neither ptxas nor nvJitLink.
         ptxas = [environments.linker(session, "ptxas-11.8")] if cell.cuda.startswith("11") else []
         result = environment.probe("kernels", cell.cuda, *ptxas)
+        if "compile" in session.posargs and "tests" in earlier:
+            return result | {"tests": earlier["tests"], "gpu": earlier["gpu"]}
         tests = {
-            "cpu": _pytest(environment, "not gpu", *(() if full else cell.tests)),
+            "cpu": _pytest(environment, "not gpu", *(() if "full" in session.posargs else cell.tests)),
             "simulator": _pytest(environment, "simulator", NUMBA_ENABLE_CUDASIM="1"),
         }
         if result["gpu"]:
