@@ -55,6 +55,8 @@ def _open(capsule: Any) -> tuple[_Tensor, int]:
     address = _capsule_pointer(capsule, name)
     if name == b"dltensor_versioned":
         versioned = _Versioned.from_address(address)
+        if versioned.version[0] != 1:  # another major version may lay the fields out differently
+            raise BufferError(f"the array speaks DLPack {versioned.version[0]}, and numgpu reads version 1")
         return versioned.tensor, versioned.flags
     return _Tensor.from_address(address), 0
 

@@ -112,7 +112,6 @@ def _by_protocol(array: Any, name: str) -> View:
 
 
 def _by_interface(array: Any, interface: dict[str, Any], name: str) -> View:
-    """Version 3 of the CUDA array interface names a stream, or None for "no need to wait"."""
     if interface.get("mask") is not None:
         _masked(array, name)
     address, read_only = interface["data"]
@@ -132,8 +131,18 @@ def _by_interface(array: Any, interface: dict[str, Any], name: str) -> View:
         np.dtype(interface["typestr"]),
         gpu,
         not read_only,
-        interface.get("stream", UNKNOWN_STREAM),
+        _stream_of(array, interface),
     )
+
+
+def _stream_of(array: Any, interface: dict[str, Any]) -> int | None:
+    """With no stream named, nothing is pending, but the producer might reuse the memory under a kernel.
+
+    Numba names none for its default stream, which is numgpu's too. Its mapped and managed arrays are NumPy
+    arrays as well, which the host may read as soon as the call returns.
+    """
+    on_default = type(array).__module__.startswith("numba.") and not isinstance(array, np.ndarray)
+    return interface.get("stream") or (None if on_default else UNKNOWN_STREAM)
 
 
 def _by_dlpack(array: Any, name: str) -> View:

@@ -163,3 +163,14 @@ def test_checked_arrays_are_remembered_but_not_kept_alive(put):
     assert gone() is None
     with pytest.raises(ValueError, match="unequal lengths"):
         ng.push_x(*arrays, put(np.ones(4)), 1 / c)  # most likely at the same id
+
+
+@pytest.mark.gpu
+def test_mapped_host_memory_is_ready_when_the_call_returns():
+    from numba import cuda
+
+    arrays = [cuda.mapped_array(1 << 20) for _ in range(7)]
+    for array in arrays:
+        array[:] = 1
+    ng.push_x(*arrays, 2 / c)
+    assert arrays[2][-1] == pytest.approx(3)
