@@ -172,7 +172,7 @@ def _is_own(root: Node) -> bool:
     if version > layout.VERSION:
         raise ValueError(
             f"it has numgpu's format {version:g}, and this release reads up to {layout.VERSION}: "
-            "pip install --upgrade numgpu"
+            "upgrade numgpu"
         )
     return version > 0
 
