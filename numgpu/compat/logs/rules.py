@@ -20,6 +20,7 @@ DRIVER_CUDA = r"(?P<driver_cuda>\d\d?\.\d)"
 SHARED = r"\.so[.\d]{0,12}"
 NOT_THERE = r"' (?:cannot open shared object|not found|no such file)"
 LIBRARY = r"(?:nvvm|nvrtc(?:-builtins)?|nvjitlink|cudart|cublas(?:lt)?|cufft|curand|cusparse|cusolver)"
+DRIVER_CALL = r"cu(?:init|ctx|device|mem|module|launch|array|stream)[a-z]{0,20}"
 NEWER_INTRINSIC = r"(?:shfl(?:down|up|xor)?|ballot|any|all|match(?:any|all)) sync|activemask|syncwarp"
 
 # Where a message leaves several causes open, they are joined by " or ". A "?" marks a lone suspect.
@@ -161,7 +162,10 @@ MESSAGES: dict[str, tuple[str, ...]] = {
     ),
     "no-device?": (r"no devices were found",),
     "fork-after-init": (r"cuda initialized before forking", r"initialize cuda in forked subprocess"),
-    "fork-after-init?": (r"cuda error (?:initialization error|not initialized)",),
+    "fork-after-init?": (
+        r"cuda error (?:initialization error|not initialized)",
+        rf"{DRIVER_CALL} failed initialization error",
+    ),
     "conda-virtual-cuda": (
         r"nothing provides cuda(?:[>=<][\d.=<>a*]{1,24})? needed by",
         r"cuda[\d.=<>a*]{0,24} which is missing on the system",
@@ -182,7 +186,8 @@ MESSAGES: dict[str, tuple[str, ...]] = {
         r"cuda\.(?:memory\.)?out of memory error",
         r"out of memory allocating [\d.]{1,20} bytes \(allocated so far",
         r"out of memory while trying to allocate",
-        r"alloc(?:async|managed|pitch)?(?:\(\))? failed (?:with)? out of memory",
+        r"cudamalloc(?:async|managed|pitch)?(?:\(\))? failed (?:with)? out of memory",
+        rf"{DRIVER_CALL} failed out of memory",
         r"oom when allocating tensor",
         r"cublas status alloc failed",
         r"cufft alloc failed",

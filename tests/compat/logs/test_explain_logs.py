@@ -98,7 +98,10 @@ CASES = {
     "fabric-manager": ["Error at driver init: Call to cuInit results in UNKNOWN_CUDA_ERROR (802)"],
     "stub-driver": ["cudaErrorStubLibrary: CUDA driver is a stub library"],
     "no-device": ["pycuda._driver.RuntimeError: cuInit failed: no CUDA-capable device is detected"],
-    "fork-after-init": ["RuntimeError: Cannot re-initialize CUDA in forked subprocess."],
+    "fork-after-init": [
+        "RuntimeError: Cannot re-initialize CUDA in forked subprocess.",
+        "LogicError: cuDeviceGet failed: initialization error",
+    ],
     "conda-virtual-cuda": [
         "└─ jaxlib 0.4.23 would require\n   └─ __cuda >=12 *, which is missing on the system.",
         "cudatoolkit-11.4.2 has constraint __cuda >=11 conflicting with __cuda-10.1-0",
@@ -123,6 +126,7 @@ CASES = {
         "",
         SMI + "step 222: error 803, 35 particles lost\nFound GPU with compute capability 8.0",
         "slurmstepd: error: Detected 1 oom-kill event. Out of memory: Killed process 700",
+        "execution failed: out of memory\nmalloc failed: out of memory",
         "java.lang.OutOfMemoryError: Java heap space",
         "ImportError: Numba needs NumPy 1.24 or greater. Got NumPy 1.21.",
         "AttributeError: module 'numpy' has no attribute 'longest'",
