@@ -50,7 +50,7 @@ def _push_p() -> dict[str, Any]:
 
 
 def _track() -> dict[str, Any]:
-    """PlasmaPy keeps its particles in float32 and kicks first, so the two agree only roughly."""
+    """PlasmaPy kicks first and then drifts, so the two agree only roughly."""
     rng, dt = np.random.default_rng(5), 0.1 * SPACING / c
     grid = ng.Grid([NODES] * 3, SPACING)
     x, y, z = np.meshgrid(*grid.axes, indexing="ij")
@@ -73,10 +73,12 @@ def _track() -> dict[str, Any]:
         )
 
         def theirs() -> Any:
-            until = ending.TimeElapsedTerminationCondition((STEPS - 0.5) * dt * units.s)
+            # It takes one more step after its condition is met.
+            until = ending.TimeElapsedTerminationCondition((STEPS - 1.5) * dt * units.s)
             run = tracking.ParticleTracker(their_grid, until, dt=dt * units.s, verbose=False)
             run.load_particles(position.T * units.m, velocity.T * units.m / units.s, "e-")
             run.run()
+            assert run.iteration_number == STEPS
             return run.x[:, 0]
 
         check(ours() - position[0], theirs() - position[0], 1e-2)
