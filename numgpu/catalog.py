@@ -5,8 +5,23 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
+from numgpu.backends.cuda import radix, scatter
 from numgpu.backends.cuda.kernel import reduction_kernel
-from numgpu.kernels import interpolating, moving, packing, pushing, reducing, sampling, stopping, tracking
+from numgpu.kernels import (
+    beam_moments,
+    binning,
+    depositing,
+    interpolating,
+    moving,
+    packing,
+    pushing,
+    reducing,
+    sampling,
+    scanning,
+    scattering,
+    stopping,
+    tracking,
+)
 from numgpu.kernels.core import REALS, core_kernels
 from numgpu.kernels.quantities import quantity
 from numgpu.kernels.spec import Kernel
@@ -26,6 +41,7 @@ def every_kernel() -> Iterator[Kernel]:
     yield from (moving.compare(item) for item in ("f8", "i1"))
     yield from (moving.LOGIC, moving.FIND_TRUE)
     yield from _tracking_kernels()
+    yield from _diagnostic_kernels()
 
 
 def _tracking_kernels() -> Iterator[Kernel]:
@@ -49,3 +65,16 @@ def _tracking_kernels() -> Iterator[Kernel]:
     yield sampling.gather(grid(2, True), "f8")
     yield sampling.gather(interpolating.axisymmetric(grid(3, False, flat=True)), "f8")
     yield from (packing.pack("f8"), tracking.FIND_IDS, tracking.CENSUS)
+
+
+def _diagnostic_kernels() -> Iterator[Kernel]:
+    fixed, floating = scattering.FIXED, scattering.FLOATING
+    line, plane = binning.histogram(("f8",), "f8"), binning.histogram(("f4", "f4"), None)
+    charge, current = depositing.deposit("f8", 1, 3, False), depositing.deposit("f4", 3, 2, True)
+    yield from (beam_moments.beam_moments("f8"), beam_moments.beam_moments("f4", sliced=True))
+    yield from (scatter.kernel(line, fixed, True), scatter.kernel(line, floating, False))
+    yield from (scatter.kernel(plane, fixed, False), scatter.kernel(charge, fixed, False))
+    yield from (scatter.kernel(current, floating, False), depositing.spill("f8", 2, 1, False))
+    yield from (scattering.extent(line), scattering.extent(charge))
+    yield from (scattering.collect(*kind) for kind in ((fixed, "f8"), (fixed, "i8"), (floating, "f8")))
+    yield from (depositing.cell_keys("f8", 1, 3), binning.bin_keys("f8"), radix.DEAL, scanning.SCAN)

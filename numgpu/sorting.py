@@ -8,15 +8,13 @@ import numpy as np
 
 from numgpu import checks, transfer
 from numgpu.arrays import View, view
+from numgpu.backends.cuda import radix
 from numgpu.backends.device import Args, Device
 from numgpu.deposition.mesh import mesh_for
 from numgpu.grid import Grid
 from numgpu.kernels import depositing
-from numgpu.kernels.sorting import DEAL, SCAN, SCAN_RUN, SORT_RUN
 from numgpu.kernels.spec import Loop, code
 from numgpu.particles import Particles
-
-_DIGIT_BITS = 6
 
 
 def sort_by_cell(p: Particles, grid: Grid, order: int = 1, outside: str = "zero") -> Particles:
@@ -44,38 +42,10 @@ def order_by(device: Device, make_keys: Loop, n: int, greatest: int, args: Args)
     shift, bits = n.bit_length(), greatest.bit_length()
     if shift + bits > 63:
         raise ValueError(f"cannot sort {n:,} particles into {greatest:,} cells: use a coarser grid")
-    keys, index_bits = device.new(n, np.int64), (1 << shift) - 1
+    keys = device.new(n, np.int64)
     device.foreach(make_keys, n, (keys, shift, greatest, *args))
-    if device.gpu is None:
-        keys.owner.sort()
-        keys.owner &= index_bits
-        return keys
-    rounds, runs, dealt = -(-bits // _DIGIT_BITS), -(-n // SORT_RUN), device.new(n, np.int64)
-    width = -(-bits // rounds)
-    for k in range(rounds):
-        counts = view(device.zeros(runs << width, np.int64))
-        deal = (
-            keys,
-            n,
-            shift + k * width,
-            1 << width,
-            counts,
-            runs,
-            dealt,
-            -1 if k < rounds - 1 else index_bits,
-        )
-        device.foreach(DEAL, runs, (*deal, False))
-        _sum_before(device, counts)
-        device.foreach(DEAL, runs, (*deal, True))
-        keys, dealt = dealt, keys
+    if device.gpu is not None:
+        return radix.sorted_low_bits(device, keys, shift, bits)
+    keys.owner.sort()
+    keys.owner &= (1 << shift) - 1
     return keys
-
-
-def _sum_before(device: Device, values: View) -> None:
-    """Replace each value by the sum of those before it."""
-    runs = -(-values.size // SCAN_RUN)
-    totals = view(device.zeros(runs, np.int64))
-    if runs > 1:
-        device.foreach(SCAN, runs, (values, values.size, totals, False))
-        _sum_before(device, totals)
-    device.foreach(SCAN, runs, (values, values.size, totals, True))

@@ -10,6 +10,7 @@ from scipy.constants import c, e, m_e
 from scipy.interpolate import BSpline
 
 import numgpu as ng
+from tests.conftest import SIMULATED
 
 SPACING, ORIGIN = np.array([1e-6, 3e-6, 0.7e-6]), np.array([-2e-6, 1e-5, 0.0])
 VOLUME = SPACING.prod()
@@ -103,10 +104,10 @@ def test_what_falls_outside_is_reported(device):
     with pytest.warns(ng.OutsideGridWarning, match=r"^\(0, 0, 6.35956e\+09\) A·m from 4"):
         ng.deposit_current(p, grid)
     assert ng.deposit_charge(p, grid, include_stopped=True, return_outside=True)[1] == 62
-    assert ng.deposit_charge(p, grid, outside="periodic", return_outside=True)[1] == 12
+    assert ng.sum(ng.deposit_charge(p[[0, 1, 4]], grid, outside="periodic")) == 19
 
 
-def test_no_particles_one_node_and_nan_weights(device):
+def test_no_particles_and_a_single_node(device):
     grid = ng.Grid((4, 4, 4), 1.0)
     none = ng.Particles([], 0, 0, 0, 0, 0, device=device)
     np.testing.assert_array_equal(
@@ -114,10 +115,20 @@ def test_no_particles_one_node_and_nan_weights(device):
     )
     p = ng.Particles([0.5, 2.5], 0.5, 0.5, 0, 0, 0, ng.Species(8.0, 1.0), device=device)
     assert ng.to_numpy(ng.deposit_charge(p, ng.Grid((1, 1, 1), 2.0))).tolist() == [[[2]]]
-    p.weight = [1, np.nan]
-    wanted = np.zeros(grid.shape)
-    wanted[:2, :2, :2], wanted[2:, :2, :2] = 1, np.nan
-    np.testing.assert_array_equal(ng.to_numpy(ng.deposit_charge(p, grid)), wanted)
+
+
+@pytest.mark.parametrize("reproducible", [True, False])
+@pytest.mark.parametrize(
+    ("column", "outside"), [("weight", "zero"), ("weight", "periodic"), ("y", "periodic")]
+)
+def test_what_is_not_finite_shows_unless_it_has_stopped(device, column, outside, reproducible):
+    for bad in (np.nan, -np.inf):
+        p = ng.Particles([0.5, 2.5], 0.5, 0.5, 0, 0, 0, ng.Species(1.0, 1.0), device=device)
+        setattr(p, column, [1, bad])
+        arguments = (p, ng.Grid((4, 4, 4), 1.0), 1, outside)
+        assert np.isnan(ng.to_numpy(ng.deposit_charge(*arguments, reproducible=reproducible))).all()
+        p.status = [0, 1]
+        assert ng.sum(ng.deposit_charge(*arguments, reproducible=reproducible)) == 1
 
 
 def test_the_stated_bound_for_light_particles(device):
@@ -127,10 +138,18 @@ def test_the_stated_bound_for_light_particles(device):
     assert ng.to_numpy(ng.deposit_charge(p, grid, reproducible=False))[3, 0, 0] == light
 
 
+@pytest.mark.parametrize("weight", [0, 5e-324, 1e-300, 1, -2, 1e300, 4e307])
+def test_weights_of_any_size(device, weight):
+    p = ng.Particles([1, 2], 0, 0, 0, 0, 0, ng.Species(1.0, 1.0), weight, device=device)
+    rho = ng.to_numpy(ng.deposit_charge(p, ng.Grid((4, 4, 4), 1.0)))
+    assert rho[:, 0, 0].tolist() == [0, weight, weight, 0]
+
+
+@pytest.mark.simulator
 def test_all_in_one_cell(device):
-    n = 300_001
+    n = 800 if SIMULATED else 300_001
     p = ng.Particles(np.full(n, 1.25), 1.5, 2, 0, 0, 0, ng.Species(-1.0, 1.0), 0.9, device=device)
-    rho = ng.to_numpy(ng.deposit_charge(p, ng.Grid((70, 70, 70), 1.0)))
+    rho = ng.to_numpy(ng.deposit_charge(p, ng.Grid((4, 4, 4), 1.0)))
     np.testing.assert_allclose(rho[1:3, 1:3, 2], -0.9 * n * np.outer([0.75, 0.25], [0.5, 0.5]), rtol=1e-15)
     assert np.count_nonzero(rho) == 4
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import warnings
 from typing import Any
 
@@ -14,6 +13,7 @@ from numgpu.deposition.mesh import Mesh, mesh_for
 from numgpu.errors import OutsideGridWarning
 from numgpu.grid import Grid
 from numgpu.kernels import depositing
+from numgpu.kernels.scattering import SPILT
 from numgpu.kernels.spec import code
 from numgpu.particles import Particles
 from numgpu.reductions import tables
@@ -35,9 +35,9 @@ def deposit_charge(
 ) -> Any:
     """The moving particles' charge density in C/m³ at the nodes: float64, of `grid.shape`, on their device.
 
-    `order` (1 to 3) and `outside` ("zero" or "periodic") are as for `GridField`. Charge that misses the grid,
-    or has no finite position, is reported by an `OutsideGridWarning`; with `return_outside=True` the result
-    is `(rho, that charge in C)` instead.
+    `order` (1 to 3) and `outside` ("zero" or "periodic") are as for `GridField`. Charge that misses an open
+    grid is reported by an `OutsideGridWarning`; with `return_outside=True` the result is `(rho, that charge
+    in C)` instead. A weight that is not finite, or such a position on a periodic grid, makes every node NaN.
 
     Each share is rounded to a multiple of at most 2⁻⁶⁰ of the largest particle's charge and summed exactly,
     so every run gives the same bits. `reproducible=False` adds floats in any order, which keeps the digits
@@ -90,22 +90,26 @@ def _densities(
 ) -> tuple[tuple[Any, ...], tuple[float, ...], int]:
     """The arrays, how much of each missed the grid, and from how many particles."""
 
-    def deposit() -> list[tuple[View, Any]]:
+    def deposit() -> list[tuple[View, float, int]]:
         mesh = mesh_for(p, *where)
         return [_density(p, mesh, momenta, bool(include_stopped), reproducible) for momenta in components]
 
-    arrays, spills = zip(*collective.together(comm, deposit), strict=True)
-    tables.require_agreement(comm, "grid, order or outside", where)
-    for array in arrays:
-        tables.sum_over_ranks(p._backend, array, comm)
-    lost, counts = sum(collective.from_all(comm, lambda: np.array(spills)), np.zeros(2)).T
-    return tuple(array.owner for array in arrays), tuple(lost.tolist()), int(counts.max())
+    arrays, lost, counts = zip(*collective.together(comm, deposit), strict=True)
+    if comm is not None:
+        tables.require_agreement(comm, "grid, order or outside", where)
+        for array in arrays:
+            tables.sum_over_ranks(p._backend, array, comm)
+        lost, counts = np.sum(comm.allgather([lost, counts]), axis=0).tolist()
+    return tuple([array.owner for array in arrays]), tuple(lost), int(max(counts))
 
 
-def _density(p: Particles, mesh: Mesh, momenta: Any, include_stopped: bool, reproducible: bool) -> Any:
+def _density(
+    p: Particles, mesh: Mesh, momenta: Any, include_stopped: bool, reproducible: bool
+) -> tuple[View, float, int]:
+    """The charge density, or the current along `momenta[0]`. Only an open grid waits for the GPU."""
     device, n, charges = p._backend, len(p), p._charge_and_mass[0]
     variant = (code(p.dtype), mesh.order, mesh.axes, momenta is not None)
-    scatter, spilt = depositing.deposit(*variant), view(device.zeros(1, np.int32))
+    scatter = depositing.deposit(*variant)
     args = (
         mesh.positions(p),
         p._views(*momenta) if momenta else (None,) * 3,
@@ -113,14 +117,10 @@ def _density(p: Particles, mesh: Mesh, momenta: Any, include_stopped: bool, repr
         include_stopped,
         (1, charges, 0.0) if charges else (0, None, p.species.charge),
         mesh.placing,
-        spilt,
     )
-    out, table = device.new(mesh.grid.shape, np.float64), device.new(mesh.table_shape, np.float64)
-    passes = (
-        tables.in_fixed_point(device, scatter, n, args, exact=False) if reproducible else tables.IN_FLOATS
-    )
-    tables.fill(device, table, scatter, n, args, passes)
-    device.foreach(depositing.FOLD, out.size, (out, table, mesh.folding, math.prod(mesh.grid.spacing)))
-    return out, device.reduce(depositing.spill(*variant), n, args) if device.download(spilt)[0] else np.zeros(
-        2
-    )
+    passes = tables.leading_digit(device, scatter, n, args) if reproducible else tables.IN_FLOATS
+    out, flags = tables.fill(device, scatter, n, args, passes, mesh.result)
+    if mesh.periodic or not device.download(view(flags))[SPILT]:
+        return out, 0.0, 0
+    lost, count = device.reduce(depositing.spill(*variant), n, args).tolist()
+    return out, lost, int(count)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from numgpu.grid import Grid
 from numgpu.kernels.depositing import GHOSTS, GHOSTS_BELOW
 from numgpu.particles import Particles
 from numgpu.physics.shapes import SHAPES
+from numgpu.reductions.tables import Result
 
 
 class Mesh:
@@ -28,17 +30,19 @@ class Mesh:
         self.table_shape = tuple(n + GHOSTS if n > 1 else 1 for n in nodes)
         strides = [math.prod(self.table_shape[k + 1 :]) for k in range(3)]
         self.placing = tuple(map(self._placing, self._turn, strides))
-        self.folding = tuple(
+        folding = tuple(
             (n, GHOSTS_BELOW * (n > 1), n if periodic else size, size)
             for n, size in zip(nodes, self.table_shape, strict=True)
         )
+        self.result = Result(grid.shape, "f8", folding, math.prod(grid.spacing))
 
     def _placing(self, axis: int, stride: int) -> tuple[Any, ...]:
         n, spacing, origin = self.grid.shape[axis], self.grid.spacing[axis], self.grid.origin[axis]
         if self.periodic:
-            return origin, 1 / spacing, float(n), 1 / n, 0.5, 0.0, stride
+            return origin, 1 / spacing, 0, n, n, 1 / n, sys.float_info.max / 2, stride
         slack = min(self._rounding * (n + abs(origin) / spacing), 0.125)  # as for gathering
-        return origin, 1 / spacing, n - 1.0, 0.0, slack, (self.order - 1) / 2, stride
+        overhang = (self.order - 1) / 2
+        return origin, 1 / spacing, overhang, n - 1 - overhang, n - 1, 0, slack, stride
 
     def positions(self, p: Particles) -> tuple[View, ...]:
         return p._views(*["xyz"[axis] for axis in self._turn])

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,54 +15,83 @@ from numgpu.backends.device import Device
 from numgpu.kernels.binning import axis_constants
 
 Edges = np.ndarray[Any, Any]
-MOST_BINS = 1 << 24
+Rule = Callable[..., Edges]
+MOST_BINS, _MOST_REMEMBERED = 1 << 24, 1 << 16
 
 
-class Binning:
-    """What was asked for along the axis `name`: a number of equal bins over a range, or the edges."""
+class Axis(NamedTuple):
+    """The edges, which must not be changed, and the same as a kernel takes them."""
 
-    def __init__(self, name: str, bins: Any, range: Any, most: int = MOST_BINS) -> None:
-        if isinstance(bins, str):
-            raise TypeError(
-                f"bins must be a number of bins or their edges; rules such as {bins!r} are not offered"
-            )
-        seen = view_or_convert(bins, "bins")
-        self.name, self.bins = name, _explicit(seen) if seen.shape else checks.count("bins", bins, 1)
-        self.range = None if range is None or seen.shape else _range(name, range)
-        self.count = seen.size - 1 if seen.shape else self.bins
-        if self.count > most:
-            raise ValueError(f"{self.count:,} bins along {name} are too many: the most is {most:,}")
+    edges: Edges
+    argument: tuple[Any, ...]
+
+
+class Binning(NamedTuple):
+    """What was asked for along the axis `name`: so many equal bins over a range, or else the edges."""
+
+    name: str
+    bins: int
+    range: tuple[Any, Any] | None
+    given_edges: Edges | None
 
     @property
     def needs_extrema(self) -> bool:
-        return self.range is None and isinstance(self.bins, int)
+        return self.range is None and self.given_edges is None
 
     def sample(self, array: View) -> Edges:
         """As much of the data as decides the edges: its type and, where no range is given, its extrema."""
         extrema = [reductions.min(array), reductions.max(array)] if self.needs_extrema and array.size else []
         return np.array(extrema, np.uint8 if array.dtype == bool else array.dtype)
 
-    def edges(self, sample: Edges, rule: Callable[..., Edges] = np.histogram_bin_edges) -> Edges:
+    def on(self, device: Device, sample: Edges, rule: Rule = np.histogram_bin_edges) -> Axis:
         """`rule(sample, bins, range)` is the NumPy function whose edges are wanted."""
-        if not isinstance(self.bins, int):
-            return self.bins
-        if not np.isfinite(sample).all():
-            raise ValueError(
-                f"{self.name} spans [{sample.min()}, {sample.max()}], which is not finite: pass range=, "
-                "and values outside it are left out"
-            )
-        with np.errstate(all="ignore"):
-            edges = rule(sample, self.bins, self.range)
-        if not np.isfinite(edges).all():
-            raise ValueError(f"the range of {self.name} is too wide for {edges.dtype}: pass a narrower one")
-        return edges
+        if self.given_edges is not None:
+            return _axis(device, self.given_edges)
+        if self.range is not None and self.bins <= _MOST_REMEMBERED:
+            return _remembered(device, rule, sample.dtype, self.name, self.bins, *self.range)
+        return _equal_bins(device, rule, sample, self.name, self.bins, self.range)
 
 
-def axis_argument(device: Device, edges: Edges) -> tuple[Any, ...]:
-    """The edges as a kernel takes them."""
+def binning(name: str, bins: Any, range: Any, most: int = MOST_BINS) -> Binning:
+    """Check `bins` and `range` as NumPy's functions take them."""
+    if isinstance(bins, str):
+        raise TypeError(
+            f"bins must be a number of bins or their edges; rules such as {bins!r} are not offered"
+        )
+    if type(bins) is not int and (seen := view_or_convert(bins, "bins")).shape:
+        found = Binning(name, seen.size - 1, None, _explicit(seen))
+    else:
+        found = Binning(
+            name, checks.count("bins", bins, 1), None if range is None else _range(name, range), None
+        )
+    if found.bins > most:
+        raise ValueError(f"{found.bins:,} bins along {name} are too many: the most is {most:,}")
+    return found
+
+
+@functools.lru_cache(maxsize=16, typed=True)
+def _remembered(device: Device, rule: Rule, dtype: Any, name: str, bins: int, low: Any, high: Any) -> Axis:
+    """A loop asks for the same bins each step, and making them takes as long as binning 10⁷ values."""
+    return _equal_bins(device, rule, np.empty(0, dtype), name, bins, (low, high))
+
+
+def _equal_bins(device: Device, rule: Rule, sample: Edges, name: str, bins: int, range: Any) -> Axis:
+    if not np.isfinite(sample).all():
+        raise ValueError(
+            f"{name} spans [{sample.min()}, {sample.max()}], which is not finite: pass range=, "
+            "and values outside it are left out"
+        )
+    with np.errstate(all="ignore"):
+        edges = rule(sample, bins, range)
+    if not np.isfinite(edges).all():
+        raise ValueError(f"the range of {name} is too wide for {edges.dtype}: pass a narrower one")
+    return _axis(device, edges)
+
+
+def _axis(device: Device, edges: Edges) -> Axis:
     wide = edges.astype(np.float64)
     constants = axis_constants(wide)
-    return (transfer.copy_to(device, view(wide)), *constants)
+    return Axis(edges, (transfer.copy_to(device, view(wide)), *constants))
 
 
 def _explicit(bins: View) -> Edges:
@@ -78,8 +108,12 @@ def _explicit(bins: View) -> Edges:
 def _range(name: str, given: Any) -> tuple[Any, Any]:
     if isinstance(given, str) or not hasattr(given, "__len__") or len(given) != 2:
         raise ValueError(f"the range of {name} must be a pair (low, high), not {checks.describe(given)}")
-    low, high = (checks.real(f"each end of the range of {name}", end) for end in given)
+    label = f"each end of the range of {name}"
+    low, high = checks.real(label, given[0]), checks.real(label, given[1])
     if not (math.isfinite(low) and math.isfinite(high) and low <= high):
         raise ValueError(f"the range of {name} must be finite, with the low end first, not ({low}, {high})")
     # NumPy's edges take their precision from its own scalars, so those are passed on as they are.
-    return tuple(end if isinstance(end, np.generic) else float(end) for end in given)
+    return (
+        given[0] if isinstance(given[0], np.generic) else low,
+        given[1] if isinstance(given[1], np.generic) else high,
+    )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,8 @@ import numpy as np
 from numgpu import checks, collective
 from numgpu.arrays import Array, View
 from numgpu.backends.choice import holding
-from numgpu.diagnostics.edges import Binning, Edges, axis_argument
-from numgpu.kernels import binning
+from numgpu.diagnostics.edges import Axis, Binning, Edges, Rule, binning
+from numgpu.kernels.binning import histogram as histogram_kernel
 from numgpu.kernels.spec import code
 from numgpu.reductions import tables
 from numgpu.reductions.folding import operands
@@ -36,10 +35,9 @@ def histogram(
     in one pass and in any order. With `comm=`, an mpi4py communicator, all ranks receive the sum over ranks.
     """
     arrays = _operands(comm, x=x, weights=weights)
-    axis = collective.together(comm, lambda: Binning("x", bins, range))
-    sample = np.concatenate(collective.from_all(comm, lambda: axis.sample(arrays[0])))
-    edges = collective.together(comm, lambda: axis.edges(sample))
-    return _count(arrays, [edges], np.int64 if weights is None else np.float64, reproducible, comm), edges
+    asked = collective.together(comm, lambda: [binning("x", bins, range)])
+    (axis,) = axes = _axes(arrays, asked, np.histogram_bin_edges, comm)
+    return count(arrays, axes, "i8" if weights is None else "f8", reproducible, comm), axis.edges.copy()
 
 
 def histogram2d(
@@ -58,12 +56,8 @@ def histogram2d(
     is as for `histogram`.
     """
     arrays = _operands(comm, x=x, y=y, weights=weights)
-    axes = collective.together(comm, lambda: _two_axes(bins, range))
-    ranks = collective.from_all(comm, lambda: list(map(Binning.sample, axes, arrays)))
-    samples = [np.concatenate(parts) for parts in zip(*ranks, strict=True)]
-    samples = [sample.astype(np.result_type(*samples)) for sample in samples]
-    edges = collective.together(comm, lambda: [axes[k].edges(samples[k], _edges_of_2d) for k in (0, 1)])
-    return _count(arrays, edges, np.float64, reproducible, comm), edges[0], edges[1]
+    axes = _axes(arrays, collective.together(comm, lambda: _two_axes(bins, range)), _edges_of_2d, comm)
+    return count(arrays, axes, "f8", reproducible, comm), axes[0].edges.copy(), axes[1].edges.copy()
 
 
 def _operands(comm: Any, **given: Any) -> list[View]:
@@ -73,17 +67,14 @@ def _operands(comm: Any, **given: Any) -> list[View]:
 
 
 def _two_axes(bins: Any, range: Any) -> list[Binning]:
-    paired = hasattr(bins, "__len__") and getattr(bins, "ndim", 1) and len(bins) == 2
+    paired = hasattr(bins, "__len__") and getattr(bins, "ndim", 1) > 0 and len(bins) == 2
     if range is not None and (not hasattr(range, "__len__") or len(range) != 2):
         raise ValueError(f"range must be ((xlow, xhigh), (ylow, yhigh)), not {checks.describe(range)}")
-    axes = list(
-        map(Binning, "xy", bins if paired else (bins, bins), (None, None) if range is None else range)
-    )
-    if math.prod(axis.count for axis in axes) > MOST_CELLS:
-        raise ValueError(
-            f"{axes[0].count:,} × {axes[1].count:,} bins are too many: the most is {MOST_CELLS:,}"
-        )
-    return axes
+    ranges = (None, None) if range is None else range
+    x, y = map(binning, "xy", bins if paired else (bins, bins), ranges)
+    if x.bins * y.bins > MOST_CELLS:
+        raise ValueError(f"{x.bins:,} × {y.bins:,} bins are too many: the most is {MOST_CELLS:,}")
+    return [x, y]
 
 
 def _edges_of_2d(sample: Edges, bins: int, range: Any) -> Edges:
@@ -91,27 +82,36 @@ def _edges_of_2d(sample: Edges, bins: int, range: Any) -> Edges:
     return np.histogramdd(sample[:, None], [bins], [range])[1][0]
 
 
-def _count(arrays: list[View], edges: list[Edges], dtype: Any, reproducible: bool, comm: Any) -> Array:
-    """`arrays` has one for each axis, and then the weights if there are any."""
-    device, n, axes = holding(arrays[0]), arrays[0].size, len(edges)
-    weights = arrays[axes] if len(arrays) > axes else None
+def _axes(arrays: list[View], asked: list[Binning], rule: Rule, comm: Any) -> list[Axis]:
+    ranks = collective.from_all(comm, lambda: list(map(Binning.sample, asked, arrays)))
+    dtype, device = np.result_type(*[sample for rank in ranks for sample in rank]), holding(arrays[0])
+    samples = [np.concatenate(parts, dtype=dtype) for parts in zip(*ranks, strict=True)]
+    axes = collective.together(
+        comm, lambda: [a.on(device, s, rule) for a, s in zip(asked, samples, strict=True)]
+    )
     if comm is not None:
-        tables.require_agreement(comm, "their bins or range", [each.tobytes() for each in edges])
-        tables.require_agreement(comm, "whether there are weights", weights is None)
+        tables.require_agreement(comm, "their bins or range", [axis.edges.tolist() for axis in axes])
+        tables.require_agreement(comm, "whether there are weights", len(arrays))
+    return axes
 
-    def count() -> View:
-        scatter = binning.histogram(
-            tuple(code(a.dtype) for a in arrays[:axes]), weights and code(weights.dtype)
-        )
-        out = device.new(tuple(len(each) - 1 for each in edges), dtype)
-        described = [axis_argument(device, each) for each in edges]
-        args = (arrays[0], arrays[axes - 1], weights, described[0], described[-1])
+
+def count(
+    arrays: list[View], axes: list[Axis], item: str, reproducible: bool = True, comm: Any = None
+) -> Array:
+    """The histogram, of type `item`. `arrays` has one for each axis, and then any weights."""
+    device, n, data = holding(arrays[0]), arrays[0].size, arrays[: len(axes)]
+    weights = arrays[-1] if len(arrays) > len(axes) else None
+    scatter = histogram_kernel(tuple([code(array.dtype) for array in data]), weights and code(weights.dtype))
+    args = (data[0], data[-1], weights, axes[0].argument, axes[-1].argument)
+    shape = tuple([len(axis.edges) - 1 for axis in axes])
+    result = tables.Result(shape, item, tuple([(bins, 0, bins, bins) for bins in (1, 1, *shape)[-3:]]))
+
+    def fill() -> View:
         passes = tables.COUNTING if weights is None else tables.IN_FLOATS
         if weights is not None and reproducible:
-            passes = tables.in_fixed_point(device, scatter, n, args, exact=True)
-        tables.fill(device, out, scatter, n, args, passes)
-        return out
+            passes = tables.every_digit(device, scatter, n, args)
+        return tables.fill(device, scatter, n, args, passes, result)[0]
 
-    counts = collective.together(comm, count)
+    counts = collective.together(comm, fill)
     tables.sum_over_ranks(device, counts, comm)
     return counts.owner

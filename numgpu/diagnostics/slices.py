@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import builtins
 import operator
 from typing import Any
 
@@ -11,8 +10,8 @@ import numpy as np
 from numgpu import checks, collective, sorting, transfer
 from numgpu.arrays import Array
 from numgpu.diagnostics import beam
-from numgpu.diagnostics.edges import Binning, Edges, axis_argument
-from numgpu.diagnostics.histograms import histogram
+from numgpu.diagnostics.edges import Axis, Edges, binning
+from numgpu.diagnostics.histograms import count
 from numgpu.diagnostics.moments import Floats, Moments, quantity, table_line
 from numgpu.kernels import beam_moments as sums
 from numgpu.kernels.binning import bin_keys
@@ -90,35 +89,31 @@ def slice_stats(
 
     def check() -> tuple[Any, ...]:
         args = beam.particle_arguments(p, mask, include_stopped)
-        return args, Binning("z", bins, range, MOST_SLICES), checks.finite("ddof", ddof)
+        return args, binning("z", bins, range, MOST_SLICES), checks.finite("ddof", ddof)
 
-    args, axis, ddof = collective.together(comm, check)
-    require_agreement(comm, "their bins or range", axis.needs_extrema)
-    whole = (
-        beam.beam_stats(p, mask, include_stopped=include_stopped, comm=comm) if axis.needs_extrema else None
-    )
-    sample = np.array([whole.min_z, whole.max_z] if whole and whole.count else [])
-    edges = collective.together(comm, lambda: axis.edges(sample).astype(np.float64))
-    require_agreement(comm, "their bins or range", edges.tobytes())
-    ranks = collective.from_all(comm, lambda: (_states(p, args, edges), p.time, len(p)))
+    args, asked, ddof = collective.together(comm, check)
+    require_agreement(comm, "their bins or range", asked.needs_extrema)
+    extrema = []
+    if asked.needs_extrema:
+        whole = beam.beam_stats(p, mask, include_stopped=include_stopped, comm=comm)
+        extrema = [whole.min_z, whole.max_z] if whole.count else []
+    axis = collective.together(comm, lambda: asked.on(p._backend, np.array(extrema)))
+    require_agreement(comm, "their bins or range", axis.edges.tolist())
+    ranks = collective.from_all(comm, lambda: (_states(p, args, axis), p.time, len(p)))
     state = np.array([beam.merged(list(parts)) for parts in zip(*(rank[0] for rank in ranks), strict=True)])
-    return SliceStats(state, beam.common_time([rank[1:] for rank in ranks]), ddof, edges)
+    return SliceStats(state, beam.common_time([rank[1:] for rank in ranks]), ddof, axis.edges.astype(float))
 
 
-def _states(p: Particles, args: tuple[Any, ...], edges: Edges) -> Floats:
+def _states(p: Particles, args: tuple[Any, ...], axis: Axis) -> Floats:
     """Sort the particles' indices by slice, and reduce each slice as a beam of its own."""
-    device, real, (z,), slices = p._backend, code(p.dtype), p._views("z"), len(edges) - 1
-    order = sorting.order_by(device, bin_keys(real), len(p), slices, (z, axis_argument(device, edges)))
-    counts, states, first = (
-        transfer.to_numpy(histogram(z, edges)[0]).tolist(),
-        np.empty((slices, sums.WIDTH)),
-        0,
-    )
-    kernel = sums.beam_moments(real, sliced=True)
-    for k in builtins.range(slices):
-        if counts[k]:
-            states[k] = device.reduce(kernel, sums.elements(counts[k]), (*args, counts[k], order, first))
+    device, real, (z,) = p._backend, code(p.dtype), p._views("z")
+    sizes = transfer.to_numpy(count([z], [axis], "i8")).tolist()
+    order = sorting.order_by(device, bin_keys(real), len(p), len(sizes), (z, axis.argument))
+    kernel, states, first = sums.beam_moments(real, sliced=True), np.empty((len(sizes), sums.WIDTH)), 0
+    for state, size in zip(states, sizes, strict=True):
+        if size:
+            state[:] = device.reduce(kernel, sums.elements(size), (*args, size, order, first))
         else:
-            sums.start(states[k])
-        first += counts[k]
+            sums.start(state)
+        first += size
     return states

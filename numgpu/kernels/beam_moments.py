@@ -15,7 +15,7 @@ import numpy as np
 from numgpu.kernels.reducing import first_number
 from numgpu.kernels.spec import Pointer, Reduction
 from numgpu.physics.jitable import jitable
-from numgpu.physics.primitives import dot, sqrt
+from numgpu.physics.primitives import Vec, dot, sqrt
 
 Args = tuple[Any, ...]
 Values = tuple[float, ...]
@@ -113,7 +113,7 @@ def _take_in(state: Pointer, values: Values, w: float, counts: bool) -> None:
 
 
 @jitable
-def _or_zeros(counts: bool, row: Values) -> Values:
+def _or_zeros(counts: bool, row: Values) -> Vec:
     return (
         np.float64(row[0]) if counts else 0.0,
         np.float64(row[1]) if counts else 0.0,

@@ -28,7 +28,7 @@ def axis_constants(edges: np.ndarray[Any, Any]) -> tuple[Any, ...]:
 
 
 @jitable
-def find_bin(value: Any, axis: Args) -> int:
+def find_bin(value: Any, axis: Args) -> Any:
     """The last bin that starts at or below the value; −1 outside the edges and for NaN."""
     edges, bins, first, last, origin, scale, margin, reach = axis
     x = np.float64(value)
@@ -65,7 +65,7 @@ def histogram(items: tuple[str, ...], weight: str | None) -> Scatter:
         if planar:
             column = find_bin(row[1], args[4])
             cell = cell * args[4][1] + column if (cell | column) >= 0 else -1
-        return cell, POINT
+        return cell, POINT, 0
 
     signature = (f"{items[0]}*", f"{items[-1]}*", f"{weight or 'f8'}*", AXIS, AXIS)
     return Scatter(f"histogram_{'_'.join(items)}_by_{weight or 'count'}", signature, read, _weight, place)

@@ -3,54 +3,76 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from numgpu import collective
-from numgpu.arrays import View, view
+from numgpu.arrays import Array, View, view
 from numgpu.backends.cpu import scatter as on_cpu
 from numgpu.backends.cuda import scatter as on_gpu
 from numgpu.backends.device import Args, Device
 from numgpu.kernels import scattering
 from numgpu.kernels.scattering import DIGIT_BITS, FIXED, FLOATING, Arithmetic, Scatter
-from numgpu.kernels.spec import code
 
-Factors = tuple[float, float]
-Pass = tuple[Arithmetic, Factors, Factors]
-"""The arithmetic of one pass over the data, its scale, and the quantum of its sums."""
+Pass = tuple[Arithmetic, Args, Args]
+"""The arithmetic of one pass over the data, the scale of its amounts, and the quantum of its sums."""
 
-_ONE = (1.0, 1.0)
-COUNTING: list[Pass] = [(FIXED, (2.0**-DIGIT_BITS, 1.0), _ONE)]
+
+def _power_of_two(exponent: int) -> Args:
+    return 2.0 ** (exponent // 2), 2.0 ** (exponent - exponent // 2), False, None
+
+
+_ONE = _power_of_two(0)
+COUNTING: list[Pass] = [(FIXED, _power_of_two(-DIGIT_BITS), _ONE)]
 IN_FLOATS: list[Pass] = [(FLOATING, _ONE, _ONE)]
+_NOT_FINITE: Pass = (FLOATING, (0.0, 0.0, False, None), _ONE)
 
 
-def in_fixed_point(device: Device, scatter: Scatter, n: int, args: Args, exact: bool) -> list[Pass]:
-    """Read the amounts, and plan a pass for their leading digit, or for every digit that they have."""
-    greatest, finest, not_finite = device.reduce(scattering.extent(scatter), n, args)
-    top = math.frexp(greatest)[1] + 1
-    digits = -((math.frexp(finest)[1] - 1 - top) // DIGIT_BITS) if exact and greatest else 1
-    units = [top - DIGIT_BITS * digit for digit in range(digits)]
+class Result(NamedTuple):
+    """The array to be filled: its shape and type, the axes as `collect` takes them, and a common divisor."""
+
+    shape: tuple[int, ...]
+    item: str
+    axes: tuple[tuple[int, int, int, int], ...]
+    divisor: float = 1.0
+
+
+def every_digit(device: Device, scatter: Scatter, n: int, args: Args) -> list[Pass]:
+    """Read the amounts, and plan the passes that sum them exactly."""
+    greatest, finest, not_finite = device.reduce(scattering.extent(scatter), n, args).tolist()
+    units = range(math.frexp(greatest)[1] + 1, math.frexp(finest)[1] - 1, -DIGIT_BITS)
     passes = [(FIXED, _power_of_two(-unit), _power_of_two(unit - DIGIT_BITS)) for unit in units]
-    return [*passes, (FLOATING, (0.0, 0.0), _ONE)] if not_finite else passes
+    return [*passes, _NOT_FINITE] if not_finite else passes
 
 
-def _power_of_two(exponent: int) -> Factors:
-    return 2.0 ** (exponent // 2), 2.0 ** (exponent - exponent // 2)
+def leading_digit(device: Device, scatter: Scatter, n: int, args: Args) -> list[Pass]:
+    """One pass, scaled by the greatest amount. That stays on the device, so nothing waits for it."""
+    unit = device.new(1, np.float64)
+    device.reduce_into(scattering.extent(scatter), n, args, unit)
+    return [(FIXED, (1.0, 1.0, True, unit), (2.0**-DIGIT_BITS, 1.0, True, unit))]
 
 
-def fill(device: Device, out: View, scatter: Scatter, n: int, args: Args, passes: list[Pass]) -> None:
-    """Write the sums to a dense array of up to three axes."""
-    _, columns, layers = (1, 1, *out.shape)[-3:]
-    run, layout = on_cpu.run if device.gpu is None else on_gpu.run, (out.size, columns * layers, layers)
+def fill(
+    device: Device, scatter: Scatter, n: int, args: Args, passes: list[Pass], result: Result
+) -> tuple[View, Array]:
+    """A new array of the sums, and one of the flags that the elements raised."""
+    (*_, rows), (*_, columns), (*_, layers) = result.axes
+    run = on_cpu.run if device.gpu is None else on_gpu.run
+    layout = (rows * columns * layers, columns * layers, layers)
     for k, (arithmetic, scale, quantum) in enumerate(passes):
         table = run(device, scatter, arithmetic, n, args, layout, scale)
-        collect = scattering.collect(arithmetic, code(out.dtype))
-        device.foreach(collect, out.size, (out, out.size, tuple(table), quantum, k > 0))
+        if k == 0:  # a GPU is busy by now
+            out = device.new(result.shape, result.item)
+        collected = (out, tuple(table), result.axes, quantum, result.divisor, k > 0)
+        device.foreach(scattering.collect(arithmetic, result.item), out.size, collected)
+    return out, table.words.owner[table.flags :]
 
 
 def require_agreement(comm: Any, what: str, value: Any) -> None:
     """All ranks must have been given the same thing."""
+    if comm is None:
+        return
     values = collective.from_all(comm, lambda: value)
     for rank, other in enumerate(values[1:], 1):
         if other != values[0]:

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import numgpu as ng
+from numgpu.backends import choice
 
 SIZES = st.sampled_from([1, 31, 32, 33, 255, 257, 1023, 1024, 1025, 4097, 65_535, 65_536, 70_001])
 SEEDS = st.integers(0, 2**32)
@@ -96,6 +97,20 @@ def test_explicit_edges(put, rng, edges):
     assert_same(ng.histogram(put(x), put(edges)), np.histogram(x, edges))
     y, bins = rng.random(len(x)), [edges, 3]
     assert_same(ng.histogram2d(put(x), put(y), bins), np.histogram2d(x, y, bins))
+
+
+@pytest.mark.gpu
+def test_more_than_two_to_the_32_values():
+    x = choice.named("cuda").zeros(2**32 + 5, np.uint8)
+    x[-2:] = 3
+    assert ng.to_numpy(ng.histogram(x, 2, (0, 4))[0]).tolist() == [2**32 + 3, 2]
+
+
+def test_the_edges_are_the_callers_own(put):
+    for _ in range(2):
+        _, edges = ng.histogram(put(np.zeros(1)), 2, (0, 1))
+        assert edges.tolist() == [0, 0.5, 1]
+        edges *= 1e3
 
 
 def test_integers_shapes_and_float32_weights(put, rng):

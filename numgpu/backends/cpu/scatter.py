@@ -8,7 +8,7 @@ import math
 from numgpu.arrays import view
 from numgpu.backends.cpu.threads import thread_count
 from numgpu.backends.device import Args, Device
-from numgpu.kernels.scattering import Arithmetic, Scatter, Table
+from numgpu.kernels.scattering import FLAGS, SCALE, Arithmetic, Scatter, Table, per_unit, raise_flags
 from numgpu.kernels.spec import Loop, Pointer
 from numgpu.physics.jitable import jitable
 
@@ -20,11 +20,11 @@ def run(
 ) -> Table:
     """One pass over n elements. `layout` is the number of cells and the strides of the first two axes."""
     cells, words = layout[0], arithmetic.words
-    worthwhile = min(n * math.prod(scatter.stencil) // _LEAST_SHARES, 2 * n // cells)
+    worthwhile = min(n * math.prod(scatter.stencil or ()) // _LEAST_SHARES, 2 * n // cells)
     copies = min(worthwhile, thread_count()) if worthwhile > 1 else 1
-    table = view(cpu.zeros(copies * cells * words, arithmetic.word))
+    table = view(cpu.zeros(copies * cells * words + FLAGS, arithmetic.word))
     cpu.foreach(_loop(scatter, arithmetic), copies, (n, copies, args, table, layout, scale))
-    return Table(table, copies, words, 1)
+    return Table(table, copies, words, 1, table.size - FLAGS)
 
 
 @functools.cache
@@ -45,13 +45,16 @@ def _loop(scatter: Scatter, arithmetic: Arithmetic) -> Loop:
 
     @jitable
     def body(copy: int, packed: Args) -> None:
-        n, copies, args, table, layout, scale = packed
+        n, copies, args, table, layout, given_scale = packed
+        flags, scale = 0, per_unit(given_scale)
         for i in range(n * copy // copies, n * (copy + 1) // copies):
             row = read(i, args)
             amount = select(amount_of(row, args), scale)
-            cell, factors = place(row, args)
+            cell, factors, raised = place(row, args)
+            flags |= raised
             if cell >= 0:
-                spread(table, copy * layout[0] + cell, layout, amount, factors)
+                spread(table, copy * layout[0] + int(cell), layout, amount, factors)
+        raise_flags(table, copies * layout[0] * words, flags)
 
-    signature = ("i8", "i8", scatter.signature, f"{arithmetic.word}*", ("i8",) * 3, ("f8", "f8"))
+    signature = ("i8", "i8", scatter.signature, f"{arithmetic.word}*", ("i8",) * 3, SCALE)
     return Loop(f"{scatter.name}_{arithmetic.name}", signature, body, grain=1)
