@@ -2,6 +2,8 @@
 
 import gc
 import os
+import re
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -122,3 +124,16 @@ def test_a_hundred_thousand_calls_leave_memory_flat():
     (host, free), (host_after, free_after) = work(1000), work(20_000)
     assert host_after - host < 1 << 20
     assert free_after == free
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck", "synccheck"])
+def test_every_kernel_is_clean_under_compute_sanitizer(tool):
+    sanitizer = shutil.which("compute-sanitizer") or pytest.skip("compute-sanitizer is not on PATH")
+    # Asking for the current GPU before there is one is an error that numgpu expects.
+    options = ["--tool", tool, "--error-exitcode", "9", *["--report-api-errors", "no"] * (tool == "memcheck")]
+    command = [sanitizer, *options, sys.executable, "-m", "tests.backends.every_kernel"]
+    result = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout[-4000:] + result.stderr[-4000:]
+    assert "never launched: []" in result.stdout
+    assert re.search("SUMMARY: 0 (errors|hazards)", result.stdout)
