@@ -31,8 +31,10 @@ def rows() -> Iterator[Row]:
 
     grid = ng.Grid((NODES,) * 3, SPACING)
     p = ng.Particles(*NODES * SPACING * rng.random((3, N)), 0, 0, 0, weight=w)
-    yield _deposit("unsorted", p, grid, 1)
-    yield _deposit("sorted by cell", ng.sort_by_cell(p, grid, outside="periodic"), grid, 3)
+    yield _deposit("128³, unsorted", p, grid, "periodic", {PLAIN: 1})
+    p = ng.sort_by_cell(p, grid, outside="periodic")
+    yield _deposit("128³, sorted by cell", p, grid, "periodic", {PLAIN: 3})
+    yield _deposit("128³ cells, sorted, open", p, ng.Grid((NODES + 1,) * 3, SPACING), "zero", {})
 
 
 def _row(workload: str, rivals: dict[str, Any], targets: dict[str, float], bytes_each: int) -> Row:
@@ -64,7 +66,7 @@ def _histogram(label: str, data: list[Any], w: Any, bins: int, targets: dict[str
     return _row(f"`{name}`, 2²⁵, weighted, {label}", rivals, targets, 8 * len(data) + 8)
 
 
-def _deposit(label: str, p: Any, grid: Any, target: float) -> Row:
+def _deposit(label: str, p: Any, grid: Any, outside: str, targets: dict[str, float]) -> Row:
     import cupy
 
     kernel = cupy.RawKernel(Path(__file__).with_name("deposit.cu").read_text(), "deposit")
@@ -72,9 +74,9 @@ def _deposit(label: str, p: Any, grid: Any, target: float) -> Row:
 
     def plain() -> Any:
         rho = cupy.zeros(grid.shape)
-        kernel((N // 256,), (256,), (*arrays, np.int64(N), rho, np.int32(NODES), 1 / SPACING, density))
+        kernel((N // 256,), (256,), (*arrays, np.int64(N), rho, np.int32(len(rho)), 1 / SPACING, density))
         return rho
 
-    rivals = {OURS: lambda: ng.deposit_charge(p, grid, outside="periodic"), PLAIN: plain}
+    rivals = {OURS: lambda: ng.deposit_charge(p, grid, outside=outside), PLAIN: plain}
     check(rivals[OURS](), plain(), 1e-13)
-    return _row(f"`deposit_charge`, 2²⁵ on 128³, {label}", rivals, {PLAIN: target}, 33)
+    return _row(f"`deposit_charge`, 2²⁵ on {label}", rivals, targets, 33)

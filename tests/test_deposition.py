@@ -87,6 +87,15 @@ def test_current_of_mixed_species_without_the_stopped(device, rng, order, shape,
         assert missed == pytest.approx(flow.sum() - wanted.sum() * VOLUME, abs=1e-12 * e * c)
 
 
+def test_it_is_the_transpose_of_gathering(device, rng):
+    """Σ q E(x) = Σ ρ E ΔV for any E, which is what keeps a particle from pushing itself."""
+    grid = ng.Grid((2, 6, 3), SPACING, ORIGIN)
+    p, Ex = ng.Particles(*around(rng, 500, grid.shape), 0, 0, 0, device=device), rng.uniform(1, 9, grid.shape)
+    E, _ = ng.gather(ng.GridField(grid, E=(Ex, 0, 0), order=2, outside="periodic"), p)
+    rho = ng.to_numpy(ng.deposit_charge(p, grid, 2, "periodic"))
+    assert (rho * Ex).sum() * VOLUME / -e == pytest.approx(ng.sum(E[0]), rel=1e-14)
+
+
 @pytest.mark.filterwarnings("error")
 def test_particles_on_the_nodes_of_an_open_grid_all_count(device):
     grid = ng.Grid((11, 7, 30), (0.1, 0.3, 0.7), (0.1, -1e3 / 3, 7.7))

@@ -51,7 +51,10 @@ def test_two_axes_are_numpys(put, dtypes, seed, n, bins, ranged):
     _, *edges = np.histogram2d([], [], bins, ends)
     x, y = (on_and_beside(each.astype(kind), rng, n) for each, kind in zip(edges, dtypes, strict=True))
     ends = ends if ranged else None
-    assert_same(ng.histogram2d(put(x), put(y), bins, ends), np.histogram2d(x, y, bins, ends))
+    counts, *edges = np.histogram2d(x, y, bins, ends)
+    if np.lib.NumpyVersion(np.__version__) < "2.0.0":  # it rounds the top edge to float32, and only that one
+        counts = np.histogram2d(x.astype(float), y.astype(float), edges)[0]
+    assert_same(ng.histogram2d(put(x), put(y), bins, ends), (counts, *edges))
 
 
 @settings(max_examples=40)
