@@ -55,7 +55,8 @@ def plainly_fine(arrays: Sequence[View], outputs: int) -> bool:
 
     That is the usual case, and this one pass settles it in a third of the time of the checks that explain.
     """
-    first, addresses = arrays[0], []
+    first = arrays[0]
+    addresses: list[int] = []
     gpu, shape, dtype = first.gpu, first.shape, first.dtype
     for array in arrays:
         if array.dtype is not dtype or array.shape != shape or array.gpu != gpu or not array.contiguous:
