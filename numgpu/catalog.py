@@ -75,6 +75,6 @@ def _diagnostic_kernels() -> Iterator[Kernel]:
     yield from (scatter.kernel(line, fixed, True), scatter.kernel(line, floating, False))
     yield from (scatter.kernel(plane, fixed, False), scatter.kernel(charge, fixed, False))
     yield from (scatter.kernel(current, floating, False), depositing.spill("f8", 2, 1, False))
-    yield from (scattering.extent(line), scattering.extent(charge))
+    yield from (scattering.extent(line), scattering.greatest(charge))
     yield from (scattering.collect(*kind) for kind in ((fixed, "f8"), (fixed, "i8"), (floating, "f8")))
     yield from (depositing.cell_keys("f8", 1, 3), binning.bin_keys("f8"), radix.DEAL, scanning.SCAN)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,13 @@ class Device(abc.ABC):
     @abc.abstractmethod
     def reduce_into(self, reduction: Reduction, n: int, args: Args, out: View) -> None:
         """Run a reduction and write its answer to a float64, float32 or 64-bit integer here."""
+
+    @abc.abstractmethod
+    def reduce_ahead(self, reduction: Reduction, n: int, args: Args, out: View) -> Callable[[], Any]:
+        """`reduce_into` a float, and return a function to call once for the state.
+
+        Work that needs only `out` can be queued in between, so that a GPU does not idle meanwhile.
+        """
 
     @abc.abstractmethod
     def synchronize(self) -> None:

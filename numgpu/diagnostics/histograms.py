@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -107,7 +108,7 @@ def count(
     result = tables.Result(shape, item, tuple([(bins, 0, bins, bins) for bins in (1, 1, *shape)[-3:]]))
 
     def fill() -> View:
-        passes = tables.COUNTING if weights is None else tables.IN_FLOATS
+        passes: Iterable[tables.Pass] = tables.COUNTING if weights is None else tables.IN_FLOATS
         if weights is not None and reproducible:
             passes = tables.every_digit(device, scatter, n, args)
         return tables.fill(device, scatter, n, args, passes, result)[0]

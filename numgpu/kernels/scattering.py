@@ -225,3 +225,27 @@ def extent(scatter: Scatter) -> Reduction:
 
     name = f"extent_{scatter.name}"
     return Reduction(name, scatter.signature, "f8", 3, _start_extent, add, _merge_extents, _unit)
+
+
+@jitable
+def _start_greatest(state: Pointer) -> None:
+    state[0] = 0.0
+
+
+@jitable
+def _merge_greatest(state: Pointer, other: Pointer) -> None:
+    state[0] = other[0] if other[0] > state[0] else state[0]
+
+
+@functools.cache
+def greatest(scatter: Scatter) -> Reduction:
+    """The first part of `extent` alone, which keeps up with the memory."""
+    read, amount = scatter.read, scatter.amount
+
+    @jitable
+    def add(state: Pointer, i: int, args: Args) -> None:
+        size = abs(amount(read(i, args), args))
+        state[0] = size if (size > state[0]) & (size < math.inf) else state[0]
+
+    name = f"greatest_{scatter.name}"
+    return Reduction(name, scatter.signature, "f8", 1, _start_greatest, add, _merge_greatest, _unit)

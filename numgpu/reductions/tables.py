@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +16,16 @@ from numgpu.backends.device import Args, Device
 from numgpu.kernels import scattering
 from numgpu.kernels.scattering import DIGIT_BITS, FIXED, FLOATING, Arithmetic, Scatter
 
-Pass = tuple[Arithmetic, Args, Args]
-"""The arithmetic of one pass over the data, the scale of its amounts, and the quantum of its sums."""
+_LEAST_UNIT, _GREATEST_UNIT = -1021, 1023  # the powers of two that a kernel can take as its unit
+
+
+class Pass(NamedTuple):
+    """One pass over the data: the scale of its amounts, the quantum of its sums, and whether they add on."""
+
+    arithmetic: Arithmetic
+    scale: Args
+    quantum: Args
+    on_top: bool = False
 
 
 def _power_of_two(exponent: int) -> Args:
@@ -24,9 +33,9 @@ def _power_of_two(exponent: int) -> Args:
 
 
 _ONE = _power_of_two(0)
-COUNTING: list[Pass] = [(FIXED, _power_of_two(-DIGIT_BITS), _ONE)]
-IN_FLOATS: list[Pass] = [(FLOATING, _ONE, _ONE)]
-_NOT_FINITE: Pass = (FLOATING, (0.0, 0.0, False, None), _ONE)
+COUNTING = [Pass(FIXED, _power_of_two(-DIGIT_BITS), _ONE)]
+IN_FLOATS = [Pass(FLOATING, _ONE, _ONE)]
+_NOT_FINITE = Pass(FLOATING, (0.0, 0.0, False, None), _ONE, on_top=True)
 
 
 class Result(NamedTuple):
@@ -38,33 +47,43 @@ class Result(NamedTuple):
     divisor: float = 1.0
 
 
-def every_digit(device: Device, scatter: Scatter, n: int, args: Args) -> list[Pass]:
-    """Read the amounts, and plan the passes that sum them exactly."""
-    greatest, finest, not_finite = device.reduce(scattering.extent(scatter), n, args).tolist()
-    units = range(math.frexp(greatest)[1] + 1, math.frexp(finest)[1] - 1, -DIGIT_BITS)
-    passes = [(FIXED, _power_of_two(-unit), _power_of_two(unit - DIGIT_BITS)) for unit in units]
-    return [*passes, _NOT_FINITE] if not_finite else passes
+def every_digit(device: Device, scatter: Scatter, n: int, args: Args) -> Iterator[Pass]:
+    """The passes that sum the amounts exactly. The first is under way while the others are planned."""
+    unit = device.new(1, np.float64)
+    extent = device.reduce_ahead(scattering.extent(scatter), n, args, unit)
+    yield _in_units_of(unit)
+    greatest, finest, not_finite = extent().tolist()
+    top = max(math.frexp(greatest)[1] + 1, _LEAST_UNIT)
+    for exponent in range(top, math.frexp(finest)[1] - 1, -DIGIT_BITS):
+        if exponent < top or top > _GREATEST_UNIT:  # the first pass is redone if its unit overflowed
+            yield Pass(FIXED, _power_of_two(-exponent), _power_of_two(exponent - DIGIT_BITS), exponent < top)
+    if not_finite:
+        yield _NOT_FINITE
 
 
 def leading_digit(device: Device, scatter: Scatter, n: int, args: Args) -> list[Pass]:
     """One pass, scaled by the greatest amount. That stays on the device, so nothing waits for it."""
     unit = device.new(1, np.float64)
-    device.reduce_into(scattering.extent(scatter), n, args, unit)
-    return [(FIXED, (1.0, 1.0, True, unit), (2.0**-DIGIT_BITS, 1.0, True, unit))]
+    device.reduce_into(scattering.greatest(scatter), n, args, unit)
+    return [_in_units_of(unit)]
+
+
+def _in_units_of(unit: View) -> Pass:
+    return Pass(FIXED, (1.0, 1.0, True, unit), (2.0**-DIGIT_BITS, 1.0, True, unit))
 
 
 def fill(
-    device: Device, scatter: Scatter, n: int, args: Args, passes: list[Pass], result: Result
+    device: Device, scatter: Scatter, n: int, args: Args, passes: Iterable[Pass], result: Result
 ) -> tuple[View, Array]:
     """A new array of the sums, and one of the flags that the elements raised."""
     (*_, rows), (*_, columns), (*_, layers) = result.axes
     run = on_cpu.run if device.gpu is None else on_gpu.run
     layout = (rows * columns * layers, columns * layers, layers)
-    for k, (arithmetic, scale, quantum) in enumerate(passes):
+    for k, (arithmetic, scale, quantum, on_top) in enumerate(passes):
         table = run(device, scatter, arithmetic, n, args, layout, scale)
         if k == 0:  # a GPU is busy by now
             out = device.new(result.shape, result.item)
-        collected = (out, tuple(table), result.axes, quantum, result.divisor, k > 0)
+        collected = (out, tuple(table), result.axes, quantum, result.divisor, on_top)
         device.foreach(scattering.collect(arithmetic, result.item), out.size, collected)
     return out, table.words.owner[table.flags :]
 

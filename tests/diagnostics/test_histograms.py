@@ -179,3 +179,10 @@ def test_bad_input_for_two_axes():
             ng.histogram2d(x, x, **options)
     with pytest.raises(ValueError, match="unequal lengths"):
         ng.histogram2d(x, x[1:])
+
+
+@pytest.mark.parametrize("power", [-1074, -1060, -1023, -1022, -1021, 0, 1020, 1021, 1022])
+def test_weights_at_the_ends_of_float64_are_summed_exactly(put, power):
+    weights = np.ldexp([3.0, 1.0, -2.0], power)
+    counts, _ = ng.histogram(put(np.array([0.1, 0.9, 0.9])), 2, (0, 1), put(weights))
+    assert ng.to_numpy(counts).tolist() == [weights[0], -weights[1]]

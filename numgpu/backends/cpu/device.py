@@ -106,9 +106,13 @@ class Cpu(Device):
         return partials[0]
 
     def reduce_into(self, reduction: Reduction, n: int, args: Args, out: View) -> None:
+        self.reduce_ahead(reduction, n, args, out)
+
+    def reduce_ahead(self, reduction: Reduction, n: int, args: Args, out: View) -> Callable[[], Any]:
+        state = self.reduce(reduction, n, args)
         with np.errstate(all="ignore"):
-            answer = reduction.answer(self.reduce(reduction, n, args), args)
-            np.copyto(out.owner, answer, casting="unsafe")
+            np.copyto(out.owner, reduction.answer(state, args), casting="unsafe")
+        return lambda: state
 
     def synchronize(self) -> None:
         """Nothing is ever queued."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from ctypes import c_size_t, c_uint64, c_void_p
 from typing import Any
 
@@ -116,22 +116,34 @@ class Gpu(Device):
             self.binder.bind(loop).launch_flat((-(-n // threads), 1, 1), (threads, 1, 1), values, arrays)
 
     def reduce(self, reduction: Reduction, n: int, args: Args) -> np.ndarray[Any, Any]:
+        mailbox = self._empty_mailbox()
+        self._reduce(reduction, n, args, (mailbox.address, kernels.WRITE_STATE, 0, 0, 0), [])
+        return self._receive(mailbox, reduction)
+
+    def reduce_into(self, reduction: Reduction, n: int, args: Args, out: View) -> None:
+        write = _WRITES.get(code(out.dtype), kernels.WRITE_INT64)
+        self._reduce(reduction, n, args, (0, write, *[out.address] * 3), [out])
+
+    def reduce_ahead(self, reduction: Reduction, n: int, args: Args, out: View) -> Callable[[], Any]:
+        mailbox, write = self._empty_mailbox(), _WRITES[code(out.dtype)] | kernels.WRITE_STATE
+        self._reduce(reduction, n, args, (mailbox.address, write, *[out.address] * 3), [out])
+        return lambda: self._receive(mailbox, reduction)
+
+    def _empty_mailbox(self) -> Mailbox:
         try:
             mailbox = self._mailboxes.pop()
         except IndexError:
             with self.context.current():
                 mailbox = Mailbox(kernels.MAX_STATE_WIDTH)
         mailbox.clear()
-        self._reduce(reduction, n, args, (mailbox.address, kernels.WRITE_NOTHING, 0, 0, 0), [])
+        return mailbox
+
+    def _receive(self, mailbox: Mailbox, reduction: Reduction) -> np.ndarray[Any, Any]:
         if not mailbox.arrives_soon(reduction.width):
             self.synchronize()
         state = mailbox.read(reduction.state, reduction.width)
         self._mailboxes.append(mailbox)
         return state
-
-    def reduce_into(self, reduction: Reduction, n: int, args: Args, out: View) -> None:
-        write = _WRITES.get(code(out.dtype), kernels.WRITE_INT64)
-        self._reduce(reduction, n, args, (0, write, *[out.address] * 3), [out])
 
     def _reduce(self, reduction: Reduction, n: int, args: Args, output: Args, arrays: list[View]) -> None:
         """The number of blocks comes from n alone, so that every card adds in the same order.

@@ -15,7 +15,7 @@ REDUCE_THREADS = 256
 REDUCE_BLOCKS = 1024
 MAX_STATE_WIDTH = 64
 """Two states must fit in a thread's registers."""
-WRITE_NOTHING, WRITE_FLOAT64, WRITE_FLOAT32, WRITE_INT64 = range(4)
+WRITE_STATE, WRITE_FLOAT64, WRITE_FLOAT32, WRITE_INT64 = 1, 2, 4, 8
 
 
 @dataclass(frozen=True, eq=False)

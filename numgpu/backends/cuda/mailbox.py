@@ -12,7 +12,7 @@ from numgpu.compat import libcuda
 _PORTABLE_AND_MAPPED = 3
 _EMPTY = 0x7FF5_A5A5_5A5A_A5A5
 """As a float64, a NaN that no arithmetic makes. A result that equals it all the same is only slower."""
-_LOOKS = range(200)
+_LOOKS = range(10_000)
 
 
 class Mailbox:
@@ -31,7 +31,7 @@ class Mailbox:
         self._memory.raw = self._blank
 
     def arrives_soon(self, width: int) -> bool:
-        """Watch for some tens of microseconds: a result shows here before the driver sees its kernel end."""
+        """Watch for about a millisecond: a result shows here before the driver sees its kernel end."""
         words = self._words[:width]
         for _ in _LOOKS:  # noqa: SIM110
             if _EMPTY not in words:

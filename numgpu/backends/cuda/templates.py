@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numba import cuda
 
-from numgpu.backends.cuda.kernel import REDUCE_THREADS, WRITE_FLOAT32, WRITE_FLOAT64, WRITE_INT64
+from numgpu.backends.cuda.kernel import REDUCE_THREADS, WRITE_FLOAT32, WRITE_FLOAT64, WRITE_STATE
 from numgpu.kernels.spec import Loop, Pointer, Reduction, scalar_type
 
 _WARP = 32
@@ -85,13 +85,15 @@ def reduction(spec: Reduction, shuffles: bool) -> Any:
 
         if thread == 0:
             finished[0] = 0
-            if write == WRITE_FLOAT64:
-                out[0][0] = answer(state, args)
-            elif write == WRITE_FLOAT32:
-                out[1][0] = answer(state, args)
-            elif write == WRITE_INT64:
-                out[2][0] = answer(state, args)
-            else:
+            if write != WRITE_STATE:
+                number = answer(state, args)
+                if write & WRITE_FLOAT64:
+                    out[0][0] = number
+                elif write & WRITE_FLOAT32:
+                    out[1][0] = number
+                else:
+                    out[2][0] = number
+            if write & WRITE_STATE:
                 for k in range(width):
                     result[k] = state[k]
 
