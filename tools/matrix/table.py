@@ -68,7 +68,8 @@ def _mlir() -> str:
     result = load("mlir").get("kernels", {})
     if "outcomes" not in result:
         return "Not run."
-    return _table(f"numba-cuda-mlir {result['version']}|Kernels", result["outcomes"])
+    offered = sum(count for _, count in result["outcomes"])
+    return _table(f"numba-cuda-mlir {result['version']}|Of {offered} kernels offered", result["outcomes"])
 
 
 _VERSIONS = "libnvvm|Python|Numba|NumPy"
