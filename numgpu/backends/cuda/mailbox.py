@@ -32,9 +32,9 @@ class Mailbox:
 
     def arrives_soon(self, width: int) -> bool:
         """Watch for about a millisecond: a result shows here before the driver sees its kernel end."""
-        words = self._words[:width]
+        words, last = self._words, width - 1
         for _ in _LOOKS:  # noqa: SIM110
-            if _EMPTY not in words:
+            if words[last] != _EMPTY and _EMPTY not in words[:last]:
                 return True
         return False
 

@@ -18,6 +18,7 @@ LIMBS = 3
 """A cell in shared memory is three 32-bit words, since only those have atomic additions there."""
 
 _MOST_SHARED_BYTES = 97  # CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
+_STENCIL_WAVES = 16  # tiles differ in their atomics' cost, and short-lived blocks even that out
 _SHARED_COPIES_BYTES = 96 << 10
 _COPIES_CELLS, _MOST_COPIES = 1 << 18, 64
 
@@ -32,7 +33,7 @@ def run(
     threads = STENCIL_THREADS if not pointlike else 1024 if shared and n >= 1 << 16 else 256
     function = gpu.bind(kernel(scatter, arithmetic, shared > 0))
     tiles = -(-n // (threads * BATCH if pointlike else STENCIL_TILE))
-    blocks = min(tiles, _resident_blocks(function, threads, shared))
+    blocks = min(tiles, _resident_blocks(function, threads, shared) * (1 if pointlike else _STENCIL_WAVES))
     # Atomic additions to one address take turns, so blocks spread over copies of a small table.
     copies = 1 if shared else max(1, min(_COPIES_CELLS // cells, _MOST_COPIES, blocks))
     table = view(gpu.zeros(copies * cells * arithmetic.words + FLAGS, arithmetic.word))
