@@ -48,8 +48,10 @@ def bind(device: str = "cuda") -> BindReport:
     backend = choice.named(device)
     if backend.gpu is None:
         return BindReport("cpu", backend.description, 0, 0, (), time.perf_counter() - started)
-    gpus.make_default(backend.gpu)
-    tally = gpus.open_gpu(backend.gpu).binder.tally
+    gpu = gpus.open_gpu(backend.gpu)
+    gpu.synchronize()  # which fails now in a forked child, or after a kernel has crashed the context
+    gpus.make_default(gpu.gpu)
+    tally = gpu.binder.tally
     repairs, seconds = tuple(tally.repairs.values()), time.perf_counter() - started
     return BindReport("cuda", backend.description, tally.compiled, tally.cached, repairs, seconds)
 

@@ -50,14 +50,21 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("parent", ["ng.bind()", "from numba import cuda; cuda.to_device([1.0])"])
-def test_the_gpu_after_fork_names_spawn(parent):
+@pytest.mark.parametrize(
+    ("parent", "child"),
+    [
+        ("ng.bind()", "ng.bind()"),
+        ("p = ng.Particles(0, 0, 0, 0, 0, 0, device='cuda')", "ng.sum(p.x)"),
+        ("from numba import cuda; cuda.to_device([1.0])", "ng.Particles(0, 0, 0, 0, 0, 0, device='cuda')"),
+    ],
+)
+def test_the_gpu_after_fork_names_spawn(parent, child):
     script = f"""
 import os, numgpu as ng
 {parent}
 if os.fork() == 0:
     try:
-        ng.Particles(0, 0, 0, 0, 0, 0, device="cuda")
+        {child}
     except ng.DeviceError as error:
         print(error, flush=True)
     os._exit(0)
@@ -91,8 +98,11 @@ def test_more_than_two_to_the_31_elements():
     ng.push_x(x, y, z, u, u, u, u, 1 / c)
     assert (ng.sum(x), ng.argmax(z), ng.min(y)) == (n + 3, n - 3, 1)
     assert ng.var(x) == pytest.approx(9 / n, rel=1e-6)
-    ng.push_p(x, y, z, transfer.filled(gpu, n, 0, np.float32).owner, *[u] * 6, 1.0, 1 / c, n, 0.0)
-    assert ng.sum(x) == n + 3
+    inv_gamma = gpu.zeros(n, np.float32)
+    ng.push_p(x, y, z, inv_gamma, *[u] * 6, 1.0, 1.0, n, 1e-30)
+    assert (ng.argmin(inv_gamma), ng.min(inv_gamma), ng.max(inv_gamma)) == pytest.approx(
+        (n - 3, 1 / 7, 0.5), abs=1e-6
+    )
 
 
 @pytest.mark.gpu
