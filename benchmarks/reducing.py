@@ -35,7 +35,7 @@ def _row(name: str, label: str, n: int, targets: dict[str, float]) -> Row:
     for call in rivals.values():
         check(rivals[OURS](), call(), 1e-12)
     if n < 1 << 20:
-        return Row(f"`{name}` of {label} to a Python float", race(rivals), targets)
+        return Row(f"`{name}` of {label} to a Python float", race(rivals, rounds=101, seconds=0.005), targets)
     return Row(
         f"`{name}`, {label}", race(rivals), targets, data.nbytes / 1e9, "GB", memory_limit(data.nbytes)
     )

@@ -17,7 +17,6 @@ _lock = threading.Lock()
 
 def jitable(function: F) -> F:
     """Let CPU loops and GPU kernels call `function`, inlined."""
-    vars(function)["_numgpu_jitable"] = True
     _unregistered.append(function)
     return function
 

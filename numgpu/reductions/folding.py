@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -30,21 +31,21 @@ _USUAL = tuple(map(np.dtype, ("f8", "f4", "i8", "i4")))
 def operands(comm: Any, names: tuple[str, ...], *arrays: Any, dtypes: bool = True) -> list[View]:
     """Dense arrays of numbers, of one shape and on one device."""
     if comm is not None:
-        return collective.together(comm, lambda: operands(None, names, *arrays, dtypes=dtypes))
-    seen = list(map(view_or_convert, arrays, names))
-    for k, array in enumerate(seen):
+        return collective.together(comm, functools.partial(operands, None, names, *arrays, dtypes=dtypes))
+    seen: list[View] = []
+    for given in arrays:
+        array = view_or_convert(given, names[len(seen)])
         if array.dtype not in _USUAL or not array.contiguous or array.address & 7:
             require_numbers(array)
-            seen[k] = dense(array)
+            array = dense(array)
+        seen.append(array)
     if len(seen) > 1:
         require_alike(seen, dtypes)
     return seen
 
 
-def fold(device: Device, kernel: Reduction, n: int, args: Args, comm: Any = None) -> State:
-    """The final state. With a communicator every rank merges all ranks' states, in rank order."""
-    if comm is None:
-        return device.reduce(kernel, n, args)
+def _over_ranks(device: Device, kernel: Reduction, n: int, args: Args, comm: Any) -> State:
+    """The state over all ranks, which each of them merges in rank order."""
     parts = collective.from_all(comm, lambda: (kernel.state, device.reduce(kernel, n, args)))
     if len({kind for kind, _ in parts}) > 1:
         raise TypeError("mixed dtypes: some ranks hold floats and others integers; give them all one dtype")
@@ -70,11 +71,11 @@ def deliver(
     """
     device, n = holding(arrays[0]), arrays[0].size
     if out is not None:
-        target = collective.together(comm, lambda: _target(out, result, arrays))
+        target = collective.together(comm, functools.partial(_target, out, result, arrays))
         if comm is None:
             device.reduce_into(kernel, n, args, target)
             return out
-    state = fold(device, kernel, n, args, comm)
+    state = device.reduce(kernel, n, args) if comm is None else _over_ranks(device, kernel, n, args, comm)
     if inspect is not None:
         inspect(state)
     try:

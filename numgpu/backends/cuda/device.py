@@ -150,8 +150,11 @@ class Gpu(Device):
 
         Wide states take more registers and are slower to merge, so they get fewer blocks.
         """
-        most = kernels.REDUCE_BLOCKS >> (reduction.width > 2) + (reduction.width > 32)
-        blocks = min(-(-n // (kernels.REDUCE_THREADS * reduction.unroll)), most) or 1
+        blocks, tile = 1, kernels.REDUCE_THREADS * reduction.unroll
+        if n > tile:
+            blocks = min(
+                -(-n // tile), kernels.REDUCE_BLOCKS >> (reduction.width > 2) + (reduction.width > 32)
+            )
         values = [n]
         flatten(args, values, arrays)
         values += self._scratch

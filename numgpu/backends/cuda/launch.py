@@ -23,22 +23,19 @@ Dim3 = tuple[int, int, int]
 
 
 class _Parameters(threading.local):
-    """Each thread's own argument buffer, since a launch releases the GIL."""
+    """A kernel's argument buffer. Each thread has its own, since a launch releases the GIL."""
 
-    def __init__(self) -> None:
-        buffer, size = ctypes.create_string_buffer(MAX_PARAMETER_BYTES), c_size_t()
+    def __init__(self, nbytes: int) -> None:
+        buffer, size = ctypes.create_string_buffer(nbytes + 1), c_size_t(nbytes)
         extra = (c_void_p * 5)(_BUFFER_POINTER, addressof(buffer), _BUFFER_SIZE, addressof(size), None)
-        self.parts = buffer, size, extra
-
-
-_parameters = _Parameters()
+        self.parts = memoryview(buffer), extra if nbytes else None, size
 
 
 class Function:
     """A kernel that is loaded on one GPU, for the life of the process."""
 
     def __init__(self, context: Context, cubin: bytes, entry: str, layout: struct.Struct) -> None:
-        self._context, self._layout = context, layout
+        self._context, self._pack, self._parameters = context, layout.pack_into, _Parameters(layout.size)
         self._shared_limit = _DEFAULT_SHARED_LIMIT // 2  # static shared memory counts against the limit too
         with context.current():
             module = libcuda.query("cuModuleLoadData", c_void_p, cubin)
@@ -83,11 +80,11 @@ class Function:
             self._allow_shared(shared)
         if others := streams.others(context.ordinal, arrays, stream):
             streams.wait_for(others, stream)
-        layout, (buffer, size, extra) = self._layout, _parameters.parts
-        layout.pack_into(buffer, 0, *values)
-        size.value = layout.size
+        buffer, extra, _ = self._parameters.parts
+        self._pack(buffer, 0, *values)
         handle = None if stream == streams.DEFAULT else c_void_p(stream)
-        if code := self._launch(self._handle, *grid, *block, shared, handle, None, extra if values else None):
+        (gx, gy, gz), (bx, by, bz) = grid, block
+        if code := self._launch(self._handle, gx, gy, gz, bx, by, bz, shared, handle, None, extra):
             raise libcuda.failure("cuLaunchKernel", code)
         if others:
             streams.hand_back(others, stream)

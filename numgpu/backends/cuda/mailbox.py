@@ -25,7 +25,9 @@ class Mailbox:
         self._memory = memory = (ctypes.c_char * (8 * width)).from_address(self.address)
         self._words = memoryview(memory).cast("B").cast("q")
         self._blank = np.full(width, _EMPTY).tobytes()
-        self._numbers = {kind: np.frombuffer(memory, kind) for kind in ("f8", "i8")}
+        self._parts = {
+            (kind, n): np.frombuffer(memory, kind, n) for kind in ("f8", "i8") for n in range(width + 1)
+        }
 
     def clear(self) -> None:
         self._memory.raw = self._blank
@@ -34,9 +36,9 @@ class Mailbox:
         """Watch for about a millisecond: a result shows here before the driver sees its kernel end."""
         words, last = self._words, width - 1
         for _ in _LOOKS:  # noqa: SIM110
-            if words[last] != _EMPTY and _EMPTY not in words[:last]:
+            if words[last] != _EMPTY and (not last or _EMPTY not in words[:last]):
                 return True
         return False
 
     def read(self, kind: str, width: int) -> np.ndarray[Any, Any]:
-        return self._numbers[kind][:width].copy()
+        return self._parts[kind, width].copy()

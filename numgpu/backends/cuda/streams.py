@@ -28,11 +28,11 @@ def others(gpu: int, arrays: Iterable[View], own: int = DEFAULT) -> set[int]:
     """
     found = set()
     for array in arrays:
-        if array.stream:
+        if array.stream and array.stream != own:
             found.add(array.stream)
     for current_stream in _libraries(sys.modules.get("cupy"), sys.modules.get("torch.cuda")):
-        found.add(current_stream(gpu) or DEFAULT)
-    found.discard(own)
+        if (stream := current_stream(gpu) or DEFAULT) != own:
+            found.add(stream)
     return found
 
 
