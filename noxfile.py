@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import shutil
-import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -19,9 +18,6 @@ from tools.matrix.results import load, recording
 nox.needs_version = ">=2024.4.15"
 nox.options.sessions = ["lint", "types", "tests"]
 nox.options.default_venv_backend = "uv|virtualenv"
-
-# A shell's background job ignores Ctrl-C and hands that down, but a test interrupts itself with it.
-signal.signal(signal.SIGINT, signal.default_int_handler)
 
 MATRIX = {"tags": ["matrix"]}
 MATRIX_TOOLS = ("uv", "packaging", "pyyaml")

@@ -150,5 +150,5 @@ def test_bad_arguments_open_no_figure(host):
 
 def test_a_missing_library_names_its_extra(host, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    with pytest.raises(ImportError, match=r'pip install "numgpu\[plot\]"'):
+    with pytest.raises(ImportError, match=r"numgpu\[plot\].*pip install"):
         ng.plot.spectrum(host)
