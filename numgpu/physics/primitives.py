@@ -29,7 +29,7 @@ def sqrt(x: Real) -> Real:
 @jitable
 def rsqrt(x: Real) -> Real:
     """1/√x to the last place, for a positive x far from underflow. Infinity gives zero or NaN."""
-    return ONE / np.sqrt(x)
+    return np.sqrt(x) * (ONE / x)  # the root and the division overlap in time
 
 
 @jitable

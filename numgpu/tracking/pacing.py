@@ -11,8 +11,11 @@ from collections.abc import Callable, Iterator
 from numgpu.backends.device import Device
 
 LAUNCH_SECONDS = 0.2
-FIRST_LAUNCH = {"cpu": (1 << 20, 16), "gpu": (1 << 29, 1 << 16)}
+FIRST_LAUNCH = {"cpu": (1 << 24, 128), "gpu": (1 << 29, 1 << 16)}
 """Particle-steps in the first launch, and the number of particles below which a step gets no quicker."""
+_EFFICIENT_LENGTH, _PATIENCE = 32, 15
+"""A launch reads each particle and its cell anew, which costs the CPU several steps. To spread that over this
+many steps, a launch may last this many times longer."""
 
 
 def first_length(device: Device, n: int) -> int:
@@ -22,7 +25,8 @@ def first_length(device: Device, n: int) -> int:
 
 def next_length(length: int, seconds: float) -> int:
     """Aim at LAUNCH_SECONDS, and grow with caution: the particles may be about to reach a costlier field."""
-    return max(1, int(length * min(16.0, LAUNCH_SECONDS / max(seconds, 1e-9))))
+    fitting = length * min(16.0, LAUNCH_SECONDS / max(seconds, 1e-9))
+    return max(1, int(fitting), min(_EFFICIENT_LENGTH, int(_PATIENCE * fitting)))
 
 
 @contextlib.contextmanager
