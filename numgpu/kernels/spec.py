@@ -28,12 +28,25 @@ class Kernel:
 
 
 @dataclass(frozen=True, eq=False)
+class Batch:
+    """`run(start, stop, args, reals, integers)` does a Loop's work on up to `size` elements, bit for bit.
+
+    `reals` and `integers` are scratch memory, each given here as its type code and length.
+    """
+
+    run: Callable[..., None]
+    size: int
+    reals: tuple[str, int]
+    integers: tuple[str, int]
+
+
+@dataclass(frozen=True, eq=False)
 class Loop(Kernel):
     """`body(i, args)` for every i below n, in any order and in parallel.
 
     `threads` is the GPU's block size. `grain` is the least number of elements worth a CPU thread.
     `max_registers` caps a GPU thread's registers, so that more threads fit. With `fused`, the CPU may round
-    a·b + c once, as the GPU always does.
+    a·b + c once, as the GPU always does. With a `batch`, the CPU runs that in place of `body`.
     """
 
     body: Callable[..., None]
@@ -41,6 +54,7 @@ class Loop(Kernel):
     grain: int = 1 << 15
     max_registers: int | None = None
     fused: bool = False
+    batch: Batch | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -44,6 +44,33 @@ def test_launch_length_and_recording_change_no_bit(device, rng, monkeypatch, pus
     assert all(result == results[0] for result in results)
 
 
+def holed(x, y, z, t):
+    return math.nan if y > 1.2 else 1e6 * z, 0, 0, 0.01 * x, 0, 0.01
+
+
+@pytest.mark.parametrize(
+    ("pusher", "dtype", "radiating"), [("boris", "f4", False), ("higuera-cary", "f8", True)]
+)
+def test_on_the_cpu_no_bit_depends_on_the_other_particles(rng, pusher, dtype, radiating):
+    """Recorded particles go one by one, and the others in vectors that are refilled as particles stop."""
+    n, electron = 211, ng.electron
+    species = ng.Species(rng.choice([-1, 0, 1], n) * electron.charge, rng.uniform(1, 3, n) * electron.mass)
+    start = ng.Particles(*rng.uniform(0, 1, (6, n)), species, dtype=dtype)
+    start.status[::17], start.ux[5] = 9, math.inf
+    field, wall = ng.AnalyticField(holed), ng.Plane((0, 0, 1.3), (0, 0, 1))
+
+    def tracked(p, record=None):
+        with pytest.warns(RuntimeWarning, match="non-finite"):
+            ng.track(p, field, 1e-10, 40, pusher, wall, record, 3, radiating)
+        return p
+
+    together, shuffle = tracked(start.copy()), rng.permutation(n)
+    assert set(together.status) == {-1, 0, 1, 9}
+    assert bits(tracked(start.copy(), record=range(n))) == bits(together)
+    assert bits(tracked(start.copy(), record=range(0, n, 5))) == bits(together)
+    assert bits(tracked(start[shuffle])) == bits(together[shuffle])
+
+
 @pytest.mark.simulator
 def test_orbits_follow_ids_in_the_order_asked(device):
     p = beam(device, 12)[::-1]

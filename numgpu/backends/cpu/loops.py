@@ -12,7 +12,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from numgpu.backends.arguments import numba_type
-from numgpu.kernels.spec import Loop, Reduction
+from numgpu.kernels.spec import Batch, Loop, Reduction
 from numgpu.physics.jitable import register_with_numba
 
 
@@ -25,13 +25,31 @@ def c_function(*parameters: Any, fused: bool = False) -> Any:
 
 
 def compile_loop(loop: Loop) -> Any:
-    body = loop.body
+    run = _in_batches(loop.batch) if loop.batch else _one_by_one(loop.body)
+    packed_type = types.CPointer(numba_type(loop.signature))
+    return c_function(types.int64, types.int64, packed_type, fused=loop.fused)(run)
 
-    @c_function(types.int64, types.int64, types.CPointer(numba_type(loop.signature)), fused=loop.fused)
+
+def _one_by_one(body: Any) -> Any:
     def run(start: int, stop: int, packed: Any) -> int:
         args = packed[0]
         for i in range(start, stop):
             body(i, args)
+        return 1
+
+    return run
+
+
+def _in_batches(batch: Batch) -> Any:
+    run_batch, size = batch.run, batch.size
+    new_reals, new_integers = (
+        _on_the_stack(numba_type(code), n) for code, n in (batch.reals, batch.integers)
+    )
+
+    def run(start: int, stop: int, packed: Any) -> int:
+        args, reals, integers = packed[0], new_reals(), new_integers()
+        for first in range(start, stop, size):
+            run_batch(first, min(first + size, stop), args, reals, integers)
         return 1
 
     return run
