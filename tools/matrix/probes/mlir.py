@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib.metadata
 import math
 import re
+import signal
 import sys
 from collections import Counter
 from typing import Any
@@ -22,10 +23,22 @@ from numgpu.physics import primitives
 from numgpu.physics.jitable import register_with_numba
 from tools.matrix.probes import report
 
+PATIENCE = 60
+"""Seconds for one kernel. Without a limit, the tracker's keep it busy for over twenty minutes."""
+
+
+class _TooSlow(BaseException):
+    """Not an Exception, which the compiler would catch."""
+
+
+def _give_up(*_: Any) -> None:
+    raise _TooSlow
+
 
 def check() -> dict[str, Any]:
     """Count the kernels that compile and assemble for sm_90, and the others by what stops them."""
     _stand_in_for_numba()
+    signal.signal(signal.SIGALRM, _give_up)
     outcomes = Counter(map(_outcome, every_kernel()))
     return {"version": importlib.metadata.version("numba-cuda-mlir"), "outcomes": outcomes.most_common()}
 
@@ -41,15 +54,21 @@ def _stand_in_for_numba() -> None:
 
 def _outcome(kernel: Any) -> str:
     kernel = for_cuda(kernel)
+    signal.setitimer(signal.ITIMER_REAL, PATIENCE, 1)  # again each second: a finaliser may swallow it
     try:
         function = kernel.make().py_func
         register_with_numba()
         extending.refresh_registries()
         link(cuda.compile_ptx(function, tuple(map(numba_type, kernel.signature)), cc=(9, 0))[0], "sm_90")
+    except _TooSlow:
+        print(f"{kernel.name}: too slow", file=sys.stderr)
+        return f"Still compiling after {PATIENCE} s"
     except Exception as error:
         missing = re.search(r"NotImplemented lowering call to <\w+ '?(?:[\w.]*\.)?(\w+)", str(error))
         print(f"{kernel.name}: {type(error).__name__}: {str(error)[-300:] * (not missing)}", file=sys.stderr)
         return f"`{missing[1]}` is not implemented" if missing else f"`{type(error).__name__}`"
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
     return "Compiled and assembled"
 
 
