@@ -26,6 +26,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--require-gpu", action="store_true", help="fail, not skip, the GPU tests without a GPU")
+    parser.addoption("--as-card", metavar="ARCH", help="run another card's code paths on this GPU")
 
 
 def pytest_configure(config):
@@ -37,6 +38,12 @@ def pytest_configure(config):
         from tests import simulator
 
         simulator.install()
+    if arch := config.getoption("--as-card"):
+        from tests import other_cards
+
+        if arch not in other_cards.CARDS:
+            raise pytest.UsageError(f"--as-card takes one of {', '.join(other_cards.CARDS)}, not {arch!r}")
+        other_cards.install(arch)
 
 
 def pytest_generate_tests(metafunc):
