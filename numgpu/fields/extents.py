@@ -24,6 +24,8 @@ def common_timing(timings: Iterable[Timing]) -> Timing:
 
 def require_known(timing: Timing, first: float, last: float, what: str) -> None:
     """Raise unless the field is known from one time to another, to rounding. `what` needs those times."""
+    if timing.start <= first <= last <= timing.end:
+        return
     slack = 1e-12 * (timing.end - timing.start) + 4 * math.ulp(max(abs(first), abs(last)))
     if not (timing.start - slack <= min(first, last) and max(first, last) <= timing.end + slack):
         needed = f"at t = {first:.10g} s" if first == last else f"from t = {first:.10g} s to {last:.10g} s"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -118,7 +119,7 @@ class Columns:
     def __getitem__(self, name: str) -> View:
         return self.arrays[name]
 
-    @property
+    @functools.cached_property
     def device(self) -> Device:
         return choice.holding(self.arrays["x"])
 

@@ -51,7 +51,8 @@ class Column:
             assignment.note_filled(self._name, array, values)
 
     def _array(self, p: Ensemble) -> Array:
-        return p._columns.adopted.get(self._name, p._columns[self._name].owner)
+        columns = p._columns
+        return columns.adopted.get(self._name, columns.arrays[self._name].owner)
 
 
 class Ensemble:

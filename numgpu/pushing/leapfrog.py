@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 from numgpu import checks
@@ -14,28 +13,18 @@ from numgpu.physics.pushers import PUSHERS
 from numgpu.pushing import kernels
 from numgpu.pushing.births import emit, emit_kernel
 from numgpu.pushing.kernels import GivenField, Push, PushP, PushX
+from numgpu.pushing.operands import check_arrays, operands
 from numgpu.runtime.access import Vectors
 from numgpu.runtime.arrays import (
-    REALS,
     Array,
     View,
-    alike_dense_and_apart,
-    require_alike,
-    require_contiguous,
-    require_outputs,
-    view,
     view_or_convert,
 )
-from numgpu.runtime.arrays.memo import Memo
-from numgpu.runtime.choice import holding
-from numgpu.runtime.device import Device
-from numgpu.runtime.records import code
 from numgpu.runtime.signals import SignalsHeld
 
 _PUSH_P_NAMES = ("ux", "uy", "uz", "inv_gamma", "Ex", "Ey", "Ez", "Bx", "By", "Bz")
 _PUSH_X_NAMES = (*PHASE_SPACE, "inv_gamma")
 _NO_ARRAYS = Vectors(None, None, None)
-_checked = Memo()
 
 
 def push_p(
@@ -60,12 +49,12 @@ def push_p(
     The arguments and the default scheme are those of FBPIC's `push_p`. `inv_gamma` must hold 1/γ, which
     Vay's scheme reads, and receives the new 1/γ.
     """
-    device, real, size, arrays = _operands(_PUSH_P_NAMES, 4, ux, uy, uz, inv_gamma, Ex, Ey, Ez, Bx, By, Bz)
-    if (n := checks.count("n", n)) > size:
-        raise ValueError(f"n = {n} is past the end of arrays of length {size}")
+    arrays = operands(_PUSH_P_NAMES, 4, ux, uy, uz, inv_gamma, Ex, Ey, Ez, Bx, By, Bz)
+    if (n := checks.count("n", n)) > arrays.size:
+        raise ValueError(f"n = {n} is past the end of arrays of length {arrays.size}")
     factors = kick_factors(checks.finite("q", q), checks.positive("mass m", m), checks.finite("dt", dt))
-    kernel = kernels.push_p(checks.choice("pusher", pusher, PUSHERS), real)
-    device.foreach(kernel, n, PushP._make(arrays + factors))
+    kernel = kernels.push_p(checks.choice("pusher", pusher, PUSHERS), arrays.real)
+    arrays.launch(kernel, n, PushP, factors)
 
 
 def push_x(
@@ -85,10 +74,11 @@ def push_x(
 
     The arguments are those of FBPIC's `push_x`.
     """
-    device, real, size, arrays = _operands(_PUSH_X_NAMES, 3, x, y, z, ux, uy, uz, inv_gamma)
+    arrays = operands(_PUSH_X_NAMES, 3, x, y, z, ux, uy, uz, inv_gamma)
     c_dt = C * checks.finite("dt", dt)
     scales = map(checks.finite, ("x_push", "y_push", "z_push"), (x_push, y_push, z_push))
-    device.foreach(kernels.push_x(real), size, PushX(*arrays, *[c_dt * scale for scale in scales]))
+    reaches = tuple([c_dt * scale for scale in scales])
+    arrays.launch(kernels.push_x(arrays.real), arrays.size, PushX, reaches)
 
 
 def push(p: Particles, E: Any, B: Any, dt: float, pusher: str = "higuera-cary") -> None:
@@ -105,7 +95,7 @@ def push(p: Particles, E: Any, B: Any, dt: float, pusher: str = "higuera-cary") 
     magnetic = _field("B", ("Bx", "By", "Bz"), B)
     if electric.is_array or magnetic.is_array:
         given = filter(None, electric.arrays + magnetic.arrays)
-        _check_arrays([*columns.position, *columns.momentum, *given], outputs=6)
+        check_arrays([*columns.position, *columns.momentum, *given], outputs=6)
     else:
         columns.require_writable()
     columns.require_one_time()
@@ -137,33 +127,6 @@ def push(p: Particles, E: Any, B: Any, dt: float, pusher: str = "higuera-cary") 
         device.foreach(kernel, columns.n, args)
         time.end_step(step)
         emit(columns)
-
-
-def _operands(
-    names: tuple[str, ...], outputs: int, *given: Array
-) -> tuple[Device, str, int, tuple[Any, ...]]:
-    """The arrays' device, type and length, and the arrays as a kernel's arguments."""
-    if found := _checked.get(tuple(map(id, given))):
-        return found
-    arrays = tuple(map(view, given, names))
-    first = _check_arrays(arrays, outputs)
-    facts = holding(first), code(first.dtype), first.size
-    _checked.remember(given, (*facts, tuple(array.address for array in arrays)))
-    return (*facts, arrays)
-
-
-def _check_arrays(arrays: Sequence[Any], outputs: int) -> View:
-    """Check arrays of which the first `outputs` are written, and return the first."""
-    first = arrays[0]
-    if not alike_dense_and_apart(arrays, outputs):
-        require_alike(arrays)
-        require_contiguous(arrays)
-        require_outputs(arrays[:outputs], arrays[outputs:])
-    if first.dtype not in REALS:
-        raise TypeError(f"{first.name} has dtype {first.dtype}: use float64 or float32")
-    if len(first.shape) != 1:
-        raise ValueError(f"{first.name} must be 1-D, not of shape {first.shape}")
-    return first
 
 
 def _field(name: str, labels: tuple[str, ...], field: Any) -> GivenField:

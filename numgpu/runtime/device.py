@@ -76,6 +76,11 @@ class Device(abc.ABC):
     def reduce(self, reduction: Reduction, n: int, args: Record) -> np.ndarray[Any, Any]:
         """Run a reduction over n elements and return its final state."""
 
+    def reduce_later(self, reduction: Reduction, n: int, args: Record) -> Callable[[], Any]:
+        """`reduce` without waiting for a GPU. Call the result once, for the state."""
+        state = self.reduce(reduction, n, args)
+        return lambda: state
+
     @abc.abstractmethod
     def reduce_into(self, reduction: Reduction, n: int, args: Record, out: View) -> None:
         """Run a reduction and write its answer to a float64, float32 or 64-bit integer here."""

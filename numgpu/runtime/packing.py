@@ -13,7 +13,7 @@ from numgpu.runtime.compiler_choice import uses_mlir
 from numgpu.runtime.generating import written_out
 from numgpu.runtime.records import STRUCT_FORMATS, RowPointer, Signature
 
-Packer = Callable[[memoryview, tuple[Any, ...]], list[View]]
+Packer = Callable[[Any, tuple[Any, ...]], list[View]]
 _NUMBA_ARRAY = ("u8", "u8", "i8", "i8", "u1*", ("i8",), ("i8",))
 _MLIR_ARRAY = ("u1*", "u1*", "i8", ("i8",), ("i8",))
 """The signatures of a 1-D `array_argument`."""
@@ -73,8 +73,15 @@ def flatten(args: Iterable[Any], values: list[Any], views: list[View]) -> None:
             values.append(0 if arg is None else arg)
 
 
-def packer(signature: Signature) -> Packer:
-    """A function that packs a GPU kernel's parameters into a buffer, and returns the arrays among them.
+def by_address(args: Any) -> Any:
+    """The arguments with addresses for their arrays, which pack sooner. They keep nothing alive."""
+    if isinstance(args, tuple):
+        return tuple(map(by_address, args))
+    return args.address if isinstance(args, View) else args
+
+
+def packer(signature: Signature, layout: struct.Struct) -> Packer:
+    """A function that packs a kernel's arguments into a buffer, and returns the arrays among them.
 
     It is written out from the signature, since walking through the records costs as much as the launch.
     """
@@ -96,7 +103,7 @@ def packer(signature: Signature) -> Packer:
 
     lines.insert(0, f"{pattern(signature)} = parameters")
     lines += [f"pack_into(buffer, 0, {', '.join(values)})", "return arrays"]
-    scope = {"View": View, "pack_into": parameter_layout(signature).pack_into}
+    scope = {"View": View, "pack_into": layout.pack_into}
     return written_out(["buffer", "parameters"], *lines, **scope)
 
 

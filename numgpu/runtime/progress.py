@@ -7,13 +7,18 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
+Report = Callable[[int], object]
+_NO_BAR = contextlib.nullcontext(lambda done: None)
+
+
+def progress_bar(total: int, wanted: bool | None, **style: Any) -> contextlib.AbstractContextManager[Report]:
+    """Gives a function to tell of work done. With None, the bar shows on a terminal. `style` is tqdm's."""
+    shows = sys.stderr is not None and sys.stderr.isatty() if wanted is None else wanted
+    return _bar(total, style) if shows else _NO_BAR
+
 
 @contextlib.contextmanager
-def progress_bar(total: int, wanted: bool | None, **style: Any) -> Iterator[Callable[[int], object]]:
-    """Gives a function to tell of work done. With None, the bar shows on a terminal. `style` is tqdm's."""
-    if not (sys.stderr is not None and sys.stderr.isatty() if wanted is None else wanted):
-        yield lambda done: None
-        return
+def _bar(total: int, style: dict[str, Any]) -> Iterator[Report]:
     from tqdm import tqdm
 
     with tqdm(total=total, **style) as bar:

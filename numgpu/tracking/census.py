@@ -13,15 +13,29 @@ from numgpu.surfaces.first_met import INVALID, NON_FINITE
 _MOVING, _NON_FINITE, _INVALID = range(3)
 
 
-class Census(NamedTuple):
-    moving: int
-    non_finite: int
-    invalid: int
+class Census:
+    """How many particles have `stopped` since it was made. The `non_finite` and `invalid` are among them.
 
+    Making it does not wait for a GPU, so until the first `update` it presumes that `any_move`.
+    """
 
-def take_census(columns: Columns) -> Census:
-    """This waits for all work that was queued."""
-    return Census(*columns.device.reduce(CENSUS, columns.n, Statuses(columns["status"])).tolist())
+    def __init__(self, columns: Columns) -> None:
+        self.any_move = True
+        self.stopped = self.non_finite = self.invalid = 0
+        self._device = columns.device
+        self._count = CENSUS, columns.n, Statuses(columns["status"])
+        self._wait_for_first = self._device.reduce_later(*self._count)
+        self._first: list[int] = []
+
+    def update(self) -> None:
+        """This waits for all work that was queued."""
+        wait = self._device.reduce_later(*self._count)
+        first = self._first = self._first or self._wait_for_first().tolist()
+        now = wait().tolist()
+        self.any_move = now[_MOVING] > 0
+        self.stopped = first[_MOVING] - now[_MOVING]
+        self.non_finite = now[_NON_FINITE] - first[_NON_FINITE]
+        self.invalid = now[_INVALID] - first[_INVALID]
 
 
 class Statuses(NamedTuple):

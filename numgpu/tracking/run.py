@@ -15,7 +15,7 @@ from numgpu.runtime.user_code import faults
 from numgpu.surfaces.face_table import tabulate_faces
 from numgpu.tracking import pacing
 from numgpu.tracking.arguments import NEVER, Events, Span, Tracking, TrackingLaunch
-from numgpu.tracking.census import take_census
+from numgpu.tracking.census import Census
 from numgpu.tracking.integrators.integrator import Clock
 from numgpu.tracking.orbits import Orbits
 from numgpu.tracking.ordering import WorkOrder
@@ -72,7 +72,7 @@ class Run:
         self._order = WorkOrder(columns, plan.lattice, dt)
         if plan.own_field:
             plan.own_field.expect(self._steps)
-        self._before = self._census = take_census(columns)
+        self._census = Census(columns)
 
     @property
     def shared(self) -> tuple[Any, ...]:
@@ -121,7 +121,7 @@ class Run:
 
     def _next_length(self, paced: int) -> int:
         steps = left = self._steps - self._done
-        if self._census.moving:  # with none left moving, one launch fills the rest of the orbits
+        if self._census.any_move:  # with none left, one launch fills the rest of the orbits
             steps = min(paced, self._order.holds_for(self._done, left))
         if self._statistics:
             steps = min(steps, self._statistics.steps_until_full(self._done))
@@ -133,7 +133,7 @@ class Run:
         span = range(self._done, self._done + steps)
         try:
             with faults.watching(columns.device, self._plan.sites):
-                if own_field and steps and (self._census.moving or self._comm is not None):
+                if own_field and steps and (self._census.any_move or self._comm is not None):
                     own_field.advance(self._advance, self._clock, span, self._steps)
                 else:
                     self._advance(span.start, span.stop)
@@ -145,7 +145,7 @@ class Run:
         columns.time.set(self._clock.start + self._done * self._clock.dt)
         if self._statistics:
             self._statistics.catch_up(self._done)
-        self._census = take_census(columns)
+        self._census.update()
 
     def _advance(self, first: int, last: int) -> None:
         columns = self._plan.columns
@@ -158,12 +158,12 @@ class Run:
         """Ranks agree on their screens' times only in a whole run: an interrupt need not reach them all."""
         x, y, z, ux, uy, uz = self._orbits.download(self._done // self._every + 1)
         stats = tuple(self._statistics.rows) if self._statistics else ()
-        stopped = self._before.moving - self._census.moving
-        non_finite = self._census.non_finite - self._before.non_finite
+        census = self._census
         screens, missed = self._screens.result(self._comm if is_whole else None)
         return self._plan.scheme.result(
-            *(self._orbits.ids, x, y, z, ux, uy, uz, stats, stopped, non_finite, (*self._clock, self._every)),
+            *(self._orbits.ids, x, y, z, ux, uy, uz),
+            *(stats, census.stopped, census.non_finite, (*self._clock, self._every)),
             screens=screens,
             missed=missed,
-            invalid=self._census.invalid - self._before.invalid,
+            invalid=census.invalid,
         )

@@ -141,6 +141,20 @@ def test_each_particle_has_its_own_charge_and_stopped_ones_stay(device):
     assert p.z[3] == 0 < p.z[1]
 
 
+@pytest.mark.simulator
+def test_calls_on_the_same_arrays_follow_every_change_of_their_numbers(put, rng):
+    columns = rng.uniform(0.5, 1, (10, 9))
+    kept = [put(column.copy()) for column in columns]
+    calls = [(1, 1, 9, 1.0), (2, 1, 9, 1.0), (2, 3, 9, 1.0), (2, 3, 4, 1.0), (2, 3, 4, 0.5)]
+    for numbers in [*calls, (*calls[-1], "boris")]:
+        for _ in range(3):
+            fresh = [put(ng.to_numpy(array).copy()) for array in kept]
+            for arrays in (kept, fresh):
+                ng.push_p(*arrays, *numbers)
+                ng.push_x(*arrays[4:7], *arrays[:4], 1e-9 * numbers[3], numbers[0])
+            assert np.array_equal(list(map(ng.to_numpy, kept)), list(map(ng.to_numpy, fresh)))
+
+
 def test_threads_share_the_work_without_gaps(rng):
     n = 200_003
     x, u = rng.normal(size=(2, 3, n))

@@ -13,6 +13,7 @@ from tests.selffields.bunches import (
     fields_at,
     gaussian,
     gaussian_field,
+    state,
 )
 
 pytestmark = pytest.mark.filterwarnings("error::numgpu.SpaceChargeWarning")
@@ -27,6 +28,15 @@ def field_in_core(p, device, **options):
 def test_no_charge_makes_no_field(device):
     assert not field_in_core(electrons(np.zeros((3, 0)), device), device).any()
     assert not field_in_core(electrons(CORE, device, weight=0.0), device, cathode=-1.0).any()
+
+
+def test_a_bunch_that_has_all_stopped_stays_as_it_is(device):
+    p = electrons(1e-3 * gaussian(100), device, (0, 0, 1))
+    p.status = 1
+    before = state(p)
+    run = ng.track(p, ng.UniformField(), 1e-12, 40, space_charge=ng.SpaceCharge(SHAPE))
+    assert (run.stopped, p.time) == (0, 40 * 1e-12)
+    assert np.array_equal(state(p), before)
 
 
 def test_one_particle_has_coulombs_field_but_at_itself(device):

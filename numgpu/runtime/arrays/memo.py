@@ -21,10 +21,12 @@ class Memo(dict[tuple[int, ...], Any]):
     def __init__(self) -> None:
         self._watchers: dict[tuple[int, ...], list[Any]] = {}
 
+    @staticmethod
+    def can_remember(arrays: Sequence[Any]) -> bool:
+        return all(map(never_moves, arrays))
+
     def remember(self, arrays: Sequence[Any], finding: Any) -> None:
         """`finding` must not refer to the arrays, or they would never be freed."""
-        if not all(map(never_moves, arrays)):
-            return
         if len(self) >= _MOST_GROUPS:
             for old in list(self):
                 self._forget(old)

@@ -18,7 +18,7 @@ from numgpu.runtime.arrays import Array, View
 from numgpu.runtime.cpu.threads import share
 from numgpu.runtime.device import Device, Launch, Record, Shape, size_text
 from numgpu.runtime.kernels import Kernel, Loop, Reduction
-from numgpu.runtime.packing import flatten, struct_layout
+from numgpu.runtime.packing import packer, struct_layout
 
 _LEAST_CHUNK = 1 << 13
 _MOST_CHUNKS = 1 << 12
@@ -30,15 +30,16 @@ class _Compiled:
     def __init__(self, kernel: Kernel, function: Any) -> None:
         self._name = kernel.name
         self._function = function  # it owns the machine code
-        self._layout = struct_layout(kernel.signature)
+        layout = struct_layout(kernel.signature)
+        self._pack = packer(kernel.signature, layout)
+        self._packed_bytes = layout.size
         integers = [ctypes.c_int64] * (len(function.ctypes.argtypes) - 1)
         self._call = ctypes.CFUNCTYPE(ctypes.c_int64, *integers, ctypes.c_char_p)(function.address)
 
     def with_arguments(self, args: Record) -> Callable[..., None]:
-        values: list[Any] = []
-        arrays: list[View] = []
-        flatten(args, values, arrays)
-        packed = self._layout.pack(*values)
+        buffer = bytearray(self._packed_bytes)
+        arrays = self._pack(buffer, args)
+        packed = bytes(buffer)
 
         def call(*integers: int, kept_alive: list[View] = arrays) -> None:
             if not self._call(*integers, packed):

@@ -32,4 +32,4 @@ class CudaKernel(Kernel):
         return parameter_layout(self.signature)
 
     def packer(self) -> Packer:
-        return packer(self.signature)
+        return packer(self.signature, self.parameter_layout())

@@ -23,7 +23,7 @@ from numgpu.runtime.cuda.numba_internals import provide_row_stack
 from numgpu.runtime.cuda.reduce_plan import MAX_STATE_WIDTH, WRITE_STATE, Output, Scratch, blocks_for
 from numgpu.runtime.device import Device, Record, Shape
 from numgpu.runtime.kernels import Kernel, Loop, Reduction
-from numgpu.runtime.packing import array_argument
+from numgpu.runtime.packing import array_argument, by_address
 from numgpu.runtime.records import code
 from numgpu.runtime.strided import convert, strided_copy
 
@@ -47,6 +47,7 @@ class Gpu(Device):
         self.binder.bind_core_kernels()
         # One stream runs all reductions in turn, so they can share their scratch, though not their results.
         self._scratch = self._new_scratch(rows=1, numbers_each=reduce_plan.MOST_BLOCKS * MAX_STATE_WIDTH)
+        self._scratch_addresses = by_address(self._scratch)
         self._mailboxes: list[Mailbox] = []
 
     def _new_scratch(self, rows: int, numbers_each: int) -> Scratch:
@@ -149,6 +150,11 @@ class Gpu(Device):
         self._reduce(reduction, n, args, mailbox.output)
         return self._receive(mailbox, reduction)
 
+    def reduce_later(self, reduction: Reduction, n: int, args: Record) -> Callable[[], Any]:
+        mailbox = self._empty_mailbox()
+        self._reduce(reduction, n, args, mailbox.output)
+        return lambda: self._receive(mailbox, reduction)
+
     def reduce_into(self, reduction: Reduction, n: int, args: Record, out: View) -> None:
         write = _WRITES.get(code(out.dtype), reduce_plan.WRITE_INT64)
         self._reduce(reduction, n, args, Output(write, None, out, out, out))
@@ -175,8 +181,9 @@ class Gpu(Device):
 
     def _reduce(self, reduction: Reduction, n: int, args: Record, output: Output) -> None:
         blocks = blocks_for(reduction, n)
-        # A block that ends early would leave the shared count of blocks wrong.
-        scratch = self._new_scratch(1, blocks * reduction.width) if reduction.may_abandon else self._scratch
+        scratch = self._scratch_addresses
+        if reduction.may_abandon:  # a block that ends early would leave the shared count of blocks wrong
+            scratch = self._new_scratch(1, blocks * reduction.width)
         self.binder.bind(reduction).launch((blocks, 1, 1), _REDUCE_BLOCK, (n, args, scratch, output))
 
     def synchronize(self) -> None:

@@ -30,7 +30,7 @@ def others(gpu: int, arrays: Iterable[View], own: int = DEFAULT) -> set[int]:
     """
     found = set()
     for array in arrays:
-        if array.stream != own and array.stream:
+        if array.stream and array.stream != own:
             found.add(array.stream)
     for current_stream in _libraries(sys.modules.get("cupy"), sys.modules.get("torch.cuda")):
         if (stream := current_stream(gpu) or DEFAULT) != own:

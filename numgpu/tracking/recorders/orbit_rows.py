@@ -128,7 +128,9 @@ def _require_one_each(columns: Columns, orbits: OrbitRows, wanted: NDArray) -> N
 
 
 def _ids(record: Any) -> NDArray:
-    ids = np.empty(0) if record is None else np.atleast_1d(transfer.to_numpy(record))
+    if record is None:
+        return np.empty(0, np.int64)
+    ids = np.atleast_1d(transfer.to_numpy(record))
     if ids.ndim != 1 or (ids.size and ids.dtype.kind not in "iu"):
         raise TypeError(
             f"record takes particle ids, such as range(10) or p[mask].id, not {checks.describe(record)}"

@@ -96,11 +96,12 @@ class ScreenRecorder:
         self._p = p
         self._screens = screens
         self._columns = columns = any_columns_of(p)
+        self.rows = None
         if screens:
             self._require_room()
-        self._records = [self._allocate(screen) for screen in screens]
-        signature = signature_of(ScreenRow, real=columns.real)
-        self.rows = tables.upload_rows(columns.device, signature, self._records) if screens else None
+            self._records = [self._allocate(screen) for screen in screens]
+            signature = signature_of(ScreenRow, real=columns.real)
+            self.rows = tables.upload_rows(columns.device, signature, self._records)
 
     def _require_room(self) -> None:
         columns = self._columns
