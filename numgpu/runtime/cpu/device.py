@@ -117,10 +117,12 @@ class Cpu(Device):
         size = max(_LEAST_CHUNK, -(-n // _MOST_CHUNKS))
         chunks = max(1, -(-n // size))
         partials = np.empty((chunks, reduction.width), reduction.state)
-        address = partials.ctypes.data
-        grain = max(1, (1 << 17) // (size * reduction.width))
-        share(lambda first, last: run(first, last, size, n, address), chunks, grain)
-        if chunks > 1:
+        address = ctypes.addressof(ctypes.c_char.from_buffer(partials))  # sooner than `.ctypes` tells it
+        if chunks == 1:
+            run(0, 1, size, n, address)
+        else:
+            grain = max(1, (1 << 17) // (size * reduction.width))
+            share(lambda first, last: run(first, last, size, n, address), chunks, grain)
             run(0, chunks, 0, n, address)
         return partials[0]
 
