@@ -24,7 +24,7 @@ from numgpu.runtime.generating import generated, numbered
 from numgpu.runtime.kernels import Batch
 from numgpu.runtime.records import Pointer, signature_of
 from numgpu.surfaces.face_search import clear_box, found_by_bisection, nearby
-from numgpu.surfaces.first_met import SurfaceTest
+from numgpu.surfaces.first_met import NO_SURFACES, SurfaceTest
 from numgpu.surfaces.shapes import Corners
 from numgpu.tracking.arguments import Span, Tracking, TrackingLaunch
 from numgpu.tracking.integrators.integrator import Integrator, Stages
@@ -160,6 +160,7 @@ def in_lockstep(
     load_constants = integrator.load_constants
     is_sound = stages.is_sound
     first_met = surfaces.first_met
+    has_stops = surfaces is not NO_SURFACES
 
     @jitable
     def fill_lanes(begin: int, end: int, run: Tracking, reals: Pointer, integers: Pointer) -> int:
@@ -216,7 +217,8 @@ def in_lockstep(
             if goes_on:
                 goes_on = try_step_all(reals, count, t + 0.5 * run.clock.dt, run.field)
             all_clear = goes_on and count_clear(reals, count) == count
-            for lane in range(count - 1, -1, -1):
+            to_examine = 0 if all_clear and not has_stops else count
+            for lane in range(to_examine - 1, -1, -1):
                 if goes_on and (all_clear or is_clear(reals, lane)) and try_stops(reals, lane, t, run):
                     continue
                 i = integers[_OWNER + lane]
