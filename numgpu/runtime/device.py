@@ -17,6 +17,18 @@ Launch = Callable[[], None]
 Shape = int | tuple[int, ...]
 
 
+class SideBySide:
+    """Two lists of launches that need nothing of each other. In a CUDA graph they run at the same time."""
+
+    def __init__(self, first: list[Launch], second: list[Launch]) -> None:
+        self.first = first
+        self.second = second
+
+    def __call__(self) -> None:
+        for launch in self.first + self.second:
+            launch()
+
+
 class Device(abc.ABC):
     """The CPU or one GPU. Work on a GPU is queued in order, and only reading a result waits for it."""
 

@@ -77,6 +77,8 @@ class Reduction(Kernel):
 
     With `by_rows`, one launch on a GPU gives many states: row r folds the n elements from r·n on. Where
     `is_needless(args)`, nobody will read the state, so a GPU may leave it as it was.
+
+    `max_registers` is as for a Loop. `most_blocks` caps the GPU's blocks, each of which pays for a merge.
     """
 
     state: str
@@ -88,3 +90,5 @@ class Reduction(Kernel):
     unroll: int = 8
     by_rows: bool = False
     is_needless: Callable[..., bool] = never
+    max_registers: int | None = None
+    most_blocks: int | None = None

@@ -15,7 +15,7 @@ import numpy as np
 from numgpu.ops.fft.on_gpu import PAD
 from numgpu.particles.columns import Columns
 from numgpu.physics.jitable import jitable
-from numgpu.runtime.arrays import View
+from numgpu.runtime.arrays import View, view
 from numgpu.runtime.cpu.threads import thread_count
 from numgpu.runtime.cuda.cuda_kernel import CudaKernel
 from numgpu.runtime.cuda.launch import PreparedLaunch
@@ -72,20 +72,8 @@ def on_gpu(real: str) -> CudaKernel:
     return CudaKernel(f"space_charge_deposit_{real}", signature, _make_gpu_kernel)
 
 
-class Clear(NamedTuple):
-    words: Pointer[i8]
-
-
-@jitable
-def _clear(i: int, args: Clear) -> None:
-    args.words[i] = 0
-
-
-CLEAR = Loop("space_charge_clear", signature_of(Clear), _clear)
-
-
 class Collect(NamedTuple):
-    """Sum each node's words into `quanta`, which has a node more at each end."""
+    """Sum each node's words into `quanta`, which has a node more at each end, and leave them empty."""
 
     words: Pointer[i8]
     copies: i8
@@ -94,11 +82,19 @@ class Collect(NamedTuple):
 
 
 @jitable
+def _take(words: Pointer[i8], at: int) -> int:
+    word = words[at]
+    if word != 0:
+        words[at] = 0
+    return word
+
+
+@jitable
 def _collect_copies(i: int, args: Collect) -> None:
     nodes = args.nodes
     total = 0
     for copy in range(args.copies):
-        total += args.words[copy * nodes.x * nodes.y * nodes.z + i]
+        total += _take(args.words, copy * nodes.x * nodes.y * nodes.z + i)
     a, b, c = unravelled(i, nodes.y, nodes.z)
     args.quanta[with_ghosts(a, b, c, nodes.y + 2, nodes.z + 2)] = total
 
@@ -107,13 +103,13 @@ def _collect_copies(i: int, args: Collect) -> None:
 def _collect_faces(i: int, args: Collect) -> None:
     nodes = args.nodes
     a, b, c = unravelled(i, nodes.y, nodes.z)
-    total = args.words[FACE * i]
+    total = _take(args.words, FACE * i)
     if c > 0:
-        total += args.words[FACE * (i - 1) + 1]
+        total += _take(args.words, FACE * (i - 1) + 1)
     if b > 0:
-        total += args.words[FACE * (i - nodes.z) + 2]
+        total += _take(args.words, FACE * (i - nodes.z) + 2)
     if (b > 0) & (c > 0):
-        total += args.words[FACE * (i - nodes.z - 1) + 3]
+        total += _take(args.words, FACE * (i - nodes.z - 1) + 3)
     args.quanta[with_ghosts(a, b, c, nodes.y + 2, nodes.z + 2)] = total
 
 
@@ -134,13 +130,13 @@ def prepare_deposit(columns: Columns, sources: Sources, nodes: Nodes, out: View)
     size = math.prod(nodes)
     if device.gpu is None:
         copies = max(1, min(thread_count(), MOST_COPIES, n // size))
-        words = device.new(copies * size, np.int64)
+        words = view(device.zeros(copies * size, np.int64))
         deposit = device.prepare(on_cpu(real), copies, CpuDeposit(n, sources, nodes, copies, words))
         collect = device.prepare(COLLECT_COPIES, size, Collect(words, copies, nodes, out))
     else:
-        words = device.new(FACE * size, np.int64)
+        words = view(device.zeros(FACE * size, np.int64))
         parameters = (n, GpuDeposit(sources, nodes, array_argument(words)))
         blocks = -(-n // THREADS)
         deposit = PreparedLaunch(device.bind(on_gpu(real)), (blocks, 1, 1), (THREADS, 1, 1), parameters)
         collect = device.prepare(COLLECT_FACES, size, Collect(words, 1, nodes, out))
-    return [device.prepare(CLEAR, words.size, Clear(words)), deposit, collect]
+    return [deposit, collect]

@@ -14,10 +14,13 @@ _STAGED = 5 * THREADS
 
 @cuda.jit
 def kernel(n: int, args: GpuDeposit) -> None:
-    """Each thread places a particle. Then each four threads take their four particles in turn."""
+    """Each thread places a particle. Then each four threads take their four particles in turn.
+
+    The blocks begin with the last particles, which the survey has left in the cache.
+    """
     staged = cuda.shared.array(_STAGED, np.float64)
     thread = np.int64(cuda.threadIdx.x) & (THREADS - 1)
-    i: Any = np.int64(cuda.blockIdx.x) * THREADS + thread
+    i: Any = (np.int64(cuda.gridDim.x) - 1 - cuda.blockIdx.x) * THREADS + thread
     node, quanta, along_x, along_y, along_z = place(min(i, n - 1), args.sources, args.nodes)
     staged[thread] = node
     staged[THREADS + thread] = quanta * along_x[0] if i < n else 0.0

@@ -47,7 +47,10 @@ class Partials(NamedTuple):
 
 
 class SumPart(NamedTuple):
-    """Part k begins with particle k × `apart`, and has up to `each` particles, `stride` from one another."""
+    """Part k begins k × `apart` from the end, and has up to `each` particles, `stride` from one another.
+
+    The last particles come first, since the step before has left them in the cache.
+    """
 
     n: i8
     apart: i8
@@ -84,9 +87,9 @@ def sum_parts(sampler: Sampler, real: str) -> Loop:
         sources = args.sources
         total = u_squared = non_finite = behind = 0.0
         x = u = gains = _NOTHING
-        i = part * args.apart
-        end = min(args.n, i + args.each * args.stride)
-        while i < end:
+        i = args.n - 1 - part * args.apart
+        end = max(-1, i - args.each * args.stride)
+        while i > end:
             source = read_source(i, sources)
             weight = abs(source.charge)
             non_finite += 1.0 if source.is_non_finite else 0.0
@@ -101,7 +104,7 @@ def sum_parts(sampler: Sampler, real: str) -> Loop:
                 u = add_scaled(u, weight, middle)
                 gains = add_scaled(gains, weight, gain)
                 u_squared += weight * dot(middle, middle)
-            i += args.stride
+            i -= args.stride
         args.partials.sums[part] = total
         _store(args.partials, part, X, x)
         _store(args.partials, part, U, u)

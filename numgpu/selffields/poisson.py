@@ -28,8 +28,6 @@ COULOMB = 1 / (4 * math.pi * epsilon_0)
 NODE = 4
 """The numbers at a node of a table: E, and the next node's Ez, so that three loads give both nodes' E."""
 BYTES_A_NODE, IMAGE_BYTES_A_NODE = 350, 120
-_WORTH_ASKING = 1 << 30
-"""Asking a GPU how much memory is free empties its pool, so a smaller grid just tries."""
 
 
 class Multiply(NamedTuple):
@@ -93,8 +91,9 @@ DIFFERENTIATE = Loop("space_charge_differentiate", signature_of(Differentiate), 
 
 
 class Poisson:
-    """All that does not depend on the particles: from `frame` and `quanta`, the `launches` fill the `tables`.
+    """All that does not depend on the particles: from `frame` and `quanta`, launches fill the `tables`.
 
+    Those of `refresh` make the Green function, `forward` transforms the charge, and `backward` needs both.
     `quanta` has a node more at each end. With an image, a second table is for the grid's mirror image.
     """
 
@@ -109,9 +108,12 @@ class Poisson:
             self.greens.append(new_green(device, self.frame, nodes, True))
         self.tables = [device.new((*nodes, NODE), np.float64) for _ in self.greens]
         self._transforms = transforms_of(device, self.quanta, (2 * nodes.x, 2 * nodes.y, 2 * nodes.z))
-        self.launches = self._transforms.prepare_forward()
+        self.forward = self._transforms.prepare_forward()
+        self.refresh: list[Launch] = []
+        self.backward: list[Launch] = []
         for green, table in zip(self.greens, self.tables, strict=True):
-            self.launches += prepare_refresh(device, green) + self._prepare_table(green, table)
+            self.refresh += prepare_refresh(device, green)
+            self.backward += self._prepare_table(green, table)
 
     def _prepare_table(self, green: Green, table: View) -> list[Launch]:
         transforms = self._transforms
@@ -130,7 +132,8 @@ class Poisson:
 
 def _require_memory(device: Device, nodes: Nodes, has_image: bool) -> None:
     needed = math.prod(nodes) * (BYTES_A_NODE + IMAGE_BYTES_A_NODE * has_image)
-    if needed > _WORTH_ASKING and needed > (free := device.free_memory()):
+    if not device.has_room(needed):
+        free = device.free_memory()
         raise OutOfMemoryError(
             f"space charge with shape={tuple(nodes)} needs about {size_text(needed)}, and {size_text(free)} "
             f"is free on the {device.description}: use a smaller shape"

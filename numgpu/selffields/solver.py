@@ -14,7 +14,7 @@ from numgpu.particles.columns import Columns
 from numgpu.runtime.arrays import View, view
 from numgpu.runtime.cuda.device import Gpu
 from numgpu.runtime.cuda.graphs import Graph
-from numgpu.runtime.device import Launch, Record
+from numgpu.runtime.device import Launch, Record, SideBySide
 from numgpu.runtime.kernels import Reduction
 from numgpu.selffields import laying, means, rest_frame
 from numgpu.selffields.caveats import Caveats
@@ -47,12 +47,14 @@ class Solver:
         self._caveats = Caveats(columns, poisson.quanta, in_run)
         self.field = SelfField(Tables(self._frame, self._nodes, self._cathode, in_run, *poisson.tables))
         device.bind(rest_frame.BEGIN_BLOCK)
+        deposit = prepare_deposit(columns, self._sources, self._nodes, poisson.quanta)
+        if comm is not None:
+            deposit.append(functools.partial(sum_over_ranks, device, poisson.quanta, comm))
         self._launches: list[Launch] = [
             *self._prepare_frame(external or UniformField()),
             *self._prepare_grid(),
-            *prepare_deposit(columns, self._sources, self._nodes, poisson.quanta),
-            *([] if comm is None else [functools.partial(sum_over_ranks, device, poisson.quanta, comm)]),
-            *poisson.launches,
+            SideBySide(deposit + poisson.forward, poisson.refresh),
+            *poisson.backward,
         ]
 
     def join_launches(self) -> None:

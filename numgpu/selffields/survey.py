@@ -117,5 +117,16 @@ def _add(state: Pointer[f8], i: int, args: Sources) -> None:
 def survey(real: str) -> Reduction:
     """It reads nothing once the grid has been laid."""
     signature = signature_of(Sources, real=real)
-    name = f"space_charge_survey_{real}"
-    return Reduction(name, signature, "f8", WIDTH, _start, _add, _merge, unroll=1, is_needless=_is_laid)
+    return Reduction(
+        f"space_charge_survey_{real}",
+        signature,
+        "f8",
+        WIDTH,
+        _start,
+        _add,
+        _merge,
+        unroll=1,
+        is_needless=_is_laid,
+        max_registers=128,
+        most_blocks=256,
+    )

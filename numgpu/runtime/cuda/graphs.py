@@ -12,6 +12,7 @@ from numgpu.errors import DeviceError
 from numgpu.runtime.arrays import View
 from numgpu.runtime.cuda import streams
 from numgpu.runtime.cuda.context import Context
+from numgpu.runtime.device import SideBySide
 
 _NON_BLOCKING = 1
 _RELAXED = 2
@@ -30,9 +31,7 @@ class Graph:
         self._launches = launches  # which keep their arrays alive
         self._arrays = arrays
         with context.current(), contextlib.ExitStack() as cleanup:
-            stream = c_void_p(libcuda.query("cuStreamCreate", c_void_p, _NON_BLOCKING))
-            cleanup.callback(libcuda.call, "cuStreamDestroy_v2", stream)
-            captured = _capture(stream, launches)
+            captured = _capture(launches, _new_stream(cleanup), _new_stream(cleanup))
             cleanup.callback(libcuda.call, "cuGraphDestroy", captured)
             self._handle = c_void_p()
             libcuda.call("cuGraphInstantiate_v2", byref(self._handle), captured, None, None, c_size_t(0))
@@ -46,15 +45,32 @@ class Graph:
             streams.hand_back(others)
 
 
-def _capture(stream: c_void_p, launches: Sequence[Callable[..., None]]) -> c_void_p:
+def _new_stream(cleanup: contextlib.ExitStack) -> int:
+    stream = libcuda.query("cuStreamCreate", c_void_p, _NON_BLOCKING)
+    cleanup.callback(libcuda.call, "cuStreamDestroy_v2", c_void_p(stream))
+    return stream
+
+
+def _capture(launches: Sequence[Callable[..., None]], main: int, side: int) -> c_void_p:
     captured = c_void_p()
-    libcuda.call("cuStreamBeginCapture_v2", stream, _RELAXED)
+    libcuda.call("cuStreamBeginCapture_v2", c_void_p(main), _RELAXED)
     try:
         for launch in launches:
-            launch(stream.value)
+            if isinstance(launch, SideBySide):
+                streams.wait_for([main], side)
+                _queue(launch.first, main)
+                _queue(launch.second, side)
+                streams.wait_for([side], main)
+            else:
+                launch(main)
     finally:
-        libcuda.call("cuStreamEndCapture", stream, byref(captured))
+        libcuda.call("cuStreamEndCapture", c_void_p(main), byref(captured))
     return captured
+
+
+def _queue(launches: Sequence[Callable[..., None]], stream: int) -> None:
+    for launch in launches:
+        launch(stream)
 
 
 def _destroy(context: Context, handle: c_void_p) -> None:

@@ -41,4 +41,5 @@ def blocks_for(reduction: Reduction, n: int) -> int:
     tile = THREADS * reduction.unroll
     if n <= tile:
         return 1
-    return min(-(-n // tile), MOST_BLOCKS >> (reduction.width > 2) + (reduction.width > 32))
+    usual = MOST_BLOCKS >> (reduction.width > 2) + (reduction.width > 32)
+    return min(-(-n // tile), reduction.most_blocks or usual)

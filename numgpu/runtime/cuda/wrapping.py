@@ -49,5 +49,6 @@ def reduction_kernel(reduction: Reduction, shuffles: bool) -> CudaKernel:
     scratch = signature_of(Scratch, state=reduction.state)
     signature = ("i8", reduction.signature, scratch, signature_of(Output, state=reduction.state))
     if not shuffles:
-        return CudaKernel(f"{reduction.name}_shared", signature, make)
-    return CudaKernel(reduction.name, signature, make, without_shuffles=reduction_kernel(reduction, False))
+        return CudaKernel(f"{reduction.name}_shared", signature, make, reduction.max_registers)
+    fallback = reduction_kernel(reduction, False)
+    return CudaKernel(reduction.name, signature, make, reduction.max_registers, fallback)
