@@ -23,6 +23,7 @@ from numgpu.pic.tiles.layout import (
     THREADS,
     Batch,
     Sums,
+    mixed_share,
     tiling,
 )
 from numgpu.runtime.arrays import View
@@ -34,8 +35,6 @@ MOST_IN_A_BATCH = 1 << 25
 """A batch is halved for as long as its scratch does not fit, which changes no bit."""
 FEWEST_TO_PACK = 1 << 18
 """Fewer particles stay in the L2 cache, where their order matters little."""
-MIXED = 0.4
-"""Particles are packed if a greater share of neighbours in memory are in different tiles."""
 MOST_PACKING_BLOCKS = 1 << 14
 """Only the GPU knows whether to pack, and even blocks that have nothing to do take time."""
 _JOBS_TO_FILL_A_GPU = 1024
@@ -77,19 +76,20 @@ def prepare(gpu: Any, scheme: Scheme, n: int, step: Step, table: Table) -> Calla
     counts = gpu.new(TALLIES + all_tiles * tile.size, np.uint32)
     scratch = _scratch(gpu, _batch_size(gpu, n), all_tiles)
     sums = Sums(array_argument(words), table.strides)
+    mixed = mixed_share(scheme.shape)
 
     def run() -> FilledTable:
         gpu.clear(words)
         for first in range(0, n, scratch.size):
             size = min(scratch.size, n - first)
-            surveyed = -(-size // (SURVEY_STRIDE * SORT_THREADS))
+            surveyed = -(-size // (SURVEY_STRIDE * SORT_THREADS)) * SORT_THREADS
             batch = Batch(
                 first=first,
                 n=size,
                 tiles_y=tiles[1],
                 tiles_z=tiles[2],
                 job_size=scratch.job_size,
-                most_apart=math.floor(MIXED * surveyed) if scratch.may_pack else surveyed,
+                most_apart=math.floor(mixed * surveyed) if scratch.may_pack else surveyed,
                 counts=array_argument(counts),
                 tickets=scratch.tickets,
                 jobs=scratch.jobs,

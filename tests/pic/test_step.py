@@ -39,7 +39,7 @@ def either_way(request, monkeypatch, device):
         if device == "cpu":
             pytest.skip("the CPU has one way")
         monkeypatch.setattr(on_gpu, "FEWEST_TO_PACK", 1)
-        monkeypatch.setattr(on_gpu, "MIXED", -1)
+        monkeypatch.setattr(on_gpu, "mixed_share", lambda shape: -1)
         monkeypatch.setattr(on_gpu, "MOST_IN_A_BATCH", 70)
 
 
@@ -82,7 +82,7 @@ def test_the_bits_depend_on_neither_order_nor_threads_nor_batches(device, put, r
     assert np.array_equal(step(ng.sort_by_cell(start, field.grid, 1, "periodic"), field, put), J)
     monkeypatch.setattr(on_gpu, "MOST_PACKING_BLOCKS", 7)
     for mixed in -1, 2:
-        monkeypatch.setattr(on_gpu, "MIXED", mixed)
+        monkeypatch.setattr(on_gpu, "mixed_share", lambda shape, share=mixed: share)
         again = start.copy()
         assert np.array_equal(step(again, field, put), J)
         assert np.array_equal(state(again), state(first))

@@ -21,11 +21,11 @@ NO_TICKET = -1
 MOST_IN_A_JOB = 3840
 """A block's 64-bit sums hold 4,096 shares of the largest size."""
 SURVEY_STRIDE = 16
-"""One block in so many looks whether two neighbours in memory are in different tiles."""
+"""One block in so many tells how many of its particles are in another tile than their neighbour in memory."""
 
 TALLIES = 3
 PLACED, JOBS, APART = range(TALLIES)
-"""What the sort counts: the particles that move, the jobs, and the surveyed pairs that are apart."""
+"""What the sort counts: the particles that move, the jobs, and the surveyed that are apart."""
 JOB = 3
 """A job is three numbers: its tile, its first slot, and how many particles it has."""
 
@@ -54,11 +54,24 @@ def tiling(shape: Shape) -> Tiling:
     return Tiling(cells, nodes)
 
 
+def sorts_by_tile_alone(shape: Shape) -> bool:
+    """Whether particles that are not packed are best read as they lie in memory, whatever their cells.
+
+    That was measured in three dimensions. Order 3 gains more from neighbours that share their nodes.
+    """
+    return shape.order < 3 and not any(shape.flat)
+
+
+def mixed_share(shape: Shape) -> float:
+    """Particles are packed if a greater share of them are in another tile than their neighbour in memory."""
+    return 0.7 if sorts_by_tile_alone(shape) else 0.4
+
+
 class Batch(NamedTuple):
     """The particles from `first` on, n of them, and the memory in which they are sorted.
 
     `counts` has the tallies, and then each cell's particles, tile after tile, and later its first slot.
-    If more than `most_apart` of the surveyed pairs are apart, each slot gets a copy of its particle in
+    If more than `most_apart` of the surveyed particles are apart, each slot gets a copy of its particle in
     `records`, and a ticket becomes its slot. If not, each slot gets its particle's number in `order`.
     """
 

@@ -21,6 +21,8 @@ from numgpu.pic.tiles.layout import (
     SURVEY_STRIDE,
     TALLIES,
     Batch,
+    mixed_share,
+    sorts_by_tile_alone,
     tiling,
 )
 from numgpu.runtime.access import load
@@ -88,10 +90,22 @@ def _rank_in_cell(moving: bool, cell: int, counts: Any, owners: Any, tallies: An
     return rank + (np.int64(bases[place]) if has_place else base)
 
 
+@cuda.jit(device=True)
+def _count_apart(tile: int, tiles: Any) -> int:
+    """How many of a block's particles are in another tile than their neighbour. All threads call this."""
+    tiles[cuda.threadIdx.x] = tile
+    cuda.syncthreads()
+    return cuda.syncthreads_count(np.int32(tiles[cuda.threadIdx.x ^ 1] != tile))
+
+
 def count(shape: Shape) -> Any:
-    """Count each cell's particles, and give each its ticket."""
+    """Count each cell's particles, and give each its ticket.
+
+    To sort by tile alone, a block that has hardly mixed puts all that share a tile in one of its cells.
+    """
     find = _cell_finder(shape)
     size = tiling(shape).size
+    most_apart = int(mixed_share(shape) * SORT_THREADS) if sorts_by_tile_alone(shape) else -1
 
     @cuda.jit
     def kernel(source: Source, axes: Any, batch: Batch) -> None:
@@ -102,16 +116,16 @@ def count(shape: Shape) -> Any:
         at = batch.first + (i if i < batch.n else 0)
         moving = (source.status[at] == 0) & (i < batch.n)
         tile, cell = find(load(source.position, at), axes, batch)
+        apart = _count_apart(tile, owners)
+        cell = cell if apart > most_apart else tile & (size - 1)
         cell += TALLIES + tile * size
         rank = _rank_in_cell(moving, cell, batch.counts, owners, tallies, bases)
         if i >= batch.n:
             return
         ticket = np.int64(cell) << RANK_BITS | np.int64(rank)
         batch.tickets[i] = ticket if moving else np.int64(NO_TICKET)
-        if i % (SURVEY_STRIDE * SORT_THREADS) == 1:
-            neighbours, _ = find(load(source.position, at - 1), axes, batch)
-            if neighbours != tile:
-                cuda.atomic.add(batch.counts, APART, _ONE)
+        if i % (SURVEY_STRIDE * SORT_THREADS) == 0:
+            cuda.atomic.add(batch.counts, APART, np.uint32(apart))
 
     return kernel
 

@@ -20,7 +20,7 @@ def run(n):
     p = wild(n, "f8")
     p.birth_time = RNG.uniform(0, 9e-10, n) * (np.arange(n) % 2)
     step(p, (9, 8, 17), 1, "periodic")
-    with mock.patch.multiple(on_gpu, FEWEST_TO_PACK=1, MIXED=-1):
+    with mock.patch.multiple(on_gpu, FEWEST_TO_PACK=1, mixed_share=lambda shape: -1):
         step(p, (9, 8, 17), 1, "periodic")
     step(wild(n, "f4"), (1, 1, 12), 3, "stop")
     ng.deposit_current(p, ng.Grid((40, 41, 42), 0.03), outside="periodic", staggering="yee")
