@@ -121,6 +121,8 @@ def push(pusher: str, real: str) -> Loop:
 
     @jitable
     def body(i: int, args: Push) -> None:
+        if i == 0:  # at the end this would take two more registers, and leave room for fewer threads
+            args.last_step[0] = args.step
         x = load(args.position, i)
         u = load(args.momentum, i)
         moving = args.status[i] == 0
@@ -134,8 +136,6 @@ def push(pusher: str, real: str) -> Loop:
         # Storing in any case lets every load start before the status has arrived.
         store(args.position, i, _either(moving, add_scaled(x, args.c_dt * inv_gamma, u_new), x))
         store(args.momentum, i, _either(moving, u_new, u))
-        if i == 0:
-            args.last_step[0] = args.step
 
     return Loop(f"push_{pusher}_{real}", signature_of(Push, real=real), body, fused=True, is_step=True)
 
