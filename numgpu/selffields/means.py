@@ -34,7 +34,8 @@ from numgpu.selffields.sources import GREATEST_SQUARE, Source, Sources, in_float
 WEIGHT, X, U, GAIN, U_SQUARED, NON_FINITE, BEHIND = 0, 1, 4, 7, 10, 11, 12
 """Places in the sums. GAIN is the external field's part of U, and the last two count particles."""
 WIDTH = 13
-_GPU_PARTS = 1 << 17
+_GPU_PARTS = 3 << 15
+"""About as many threads as a large GPU holds at once."""
 _CPU_PART = 1 << 12
 _NOTHING = (0.0, 0.0, 0.0)
 
