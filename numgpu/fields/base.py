@@ -10,7 +10,7 @@ from typing import Any
 from numgpu import checks
 from numgpu.fields import probing, seams, segments, summing
 from numgpu.fields.adjustment import Adjustment
-from numgpu.fields.extents import Part, Slab, Timing, common_timing
+from numgpu.fields.extents import ALWAYS, Part, Slab, Timing, common_timing
 from numgpu.fields.oscillation import Oscillation
 from numgpu.fields.placement import Placement
 from numgpu.fields.probing import NDArray
@@ -118,7 +118,7 @@ class Field(abc.ABC):
         return ()
 
     def _timing(self) -> Timing:
-        return Timing()
+        return ALWAYS
 
     def _outline(self) -> tuple[Part, ...]:
         """What to draw along z. Each part is finite."""

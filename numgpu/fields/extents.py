@@ -17,8 +17,11 @@ class Timing(NamedTuple):
     end: float = math.inf
 
 
+ALWAYS = Timing()
+
+
 def common_timing(timings: Iterable[Timing]) -> Timing:
-    frequencies, starts, ends = zip(Timing(), *timings, strict=True)
+    frequencies, starts, ends = zip(ALWAYS, *timings, strict=True)
     return Timing(max(frequencies), max(starts), min(ends))
 
 

@@ -8,6 +8,7 @@ Floats accumulate in float64 and integers in 64 bits, in an order that depends o
 from __future__ import annotations
 
 import builtins
+import functools
 import warnings
 from typing import Any
 
@@ -15,6 +16,7 @@ from numgpu import checks, collective
 from numgpu.reductions import kernels, variance
 from numgpu.reductions.folding import State, deliver, operands
 from numgpu.runtime.arrays import Array, View
+from numgpu.runtime.kernels import Reduction
 from numgpu.runtime.records import code
 
 _WIDEST = {"f": "f8", "u": "u8", "i": "i8", "b": "i8"}
@@ -23,9 +25,8 @@ _WIDEST = {"f": "f8", "u": "u8", "i": "i8", "b": "i8"}
 def sum(a: Array, *, out: Array | None = None, comm: Any = None) -> Any:
     """The sum; 0 if `a` is empty. Integers wrap around at 64 bits, as in NumPy."""
     arrays = operands(comm, ("a",), a)
-    return deliver(
-        kernels.total(code(arrays[0].dtype)), arrays, kernels.Sum(*arrays), _kind(arrays[0]), out, comm
-    )
+    kernel, kind = _summing(arrays[0].dtype)
+    return deliver(kernel, arrays, kernels.Sum(arrays[0]), kind, out, comm)
 
 
 def dot(a: Array, b: Array, *, out: Array | None = None, comm: Any = None) -> Any:
@@ -74,6 +75,11 @@ def var(
     The divisor is n − ddof, and with weights Σw − ddof·Σw²/Σw, as for `aweights` in `np.cov`.
     """
     return _moment(a, weights, True, checks.finite("ddof", ddof), out, comm)
+
+
+@functools.cache
+def _summing(dtype: Any) -> tuple[Reduction, str]:
+    return kernels.total(code(dtype)), _WIDEST[dtype.kind]
 
 
 def _kind(array: View) -> str:

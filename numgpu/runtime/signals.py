@@ -28,10 +28,9 @@ class SignalsHeld:
     def __enter__(self) -> None:
         if threading.current_thread() is not threading.main_thread():
             return
-        present = list(map(_signal.getsignal, _NUMBERS))
-        for number, handler in itertools.compress(
-            zip(_NUMBERS, present, strict=True), map(callable, present)
-        ):
+        is_handled = map(callable, map(_signal.getsignal, _NUMBERS))
+        for number in itertools.compress(_NUMBERS, is_handled):
+            handler = _signal.getsignal(number)
             if type(handler) is SignalsHeld and handler._holding:  # by a block around this one
                 return
             self._handlers[number] = handler

@@ -16,7 +16,7 @@ _MOVING, _NON_FINITE, _INVALID = range(3)
 class Census:
     """How many particles have `stopped` since it was made. The `non_finite` and `invalid` are among them.
 
-    Making it does not wait for a GPU, so until the first `update` it presumes that `any_move`.
+    Making it does not wait for a GPU, so until the first `wait` it presumes that `any_move`.
     """
 
     def __init__(self, columns: Columns) -> None:
@@ -27,11 +27,15 @@ class Census:
         self._wait_for_first = self._device.reduce_later(*self._count)
         self._first: list[int] = []
 
-    def update(self) -> None:
-        """This waits for all work that was queued."""
-        wait = self._device.reduce_later(*self._count)
-        first = self._first = self._first or self._wait_for_first().tolist()
-        now = wait().tolist()
+    def begin(self) -> None:
+        """Count again, after the work that is queued."""
+        self._wait_for_last = self._device.reduce_later(*self._count)
+        self._first = self._first or self._wait_for_first().tolist()
+
+    def wait(self) -> None:
+        """Take the count that was begun. Call it once for each."""
+        first = self._first
+        now = self._wait_for_last().tolist()
         self.any_move = now[_MOVING] > 0
         self.stopped = first[_MOVING] - now[_MOVING]
         self.non_finite = now[_NON_FINITE] - first[_NON_FINITE]

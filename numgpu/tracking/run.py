@@ -43,10 +43,11 @@ class Run:
         self._comm = comm
         self._fault: FunctionError | None = None
         self._every = every
-        self._clock = Clock(plan.p.time, dt)
-        checks.finite("the end time", plan.p.time + self._steps * dt)
+        start = plan.p.time
+        end = checks.finite("the end time", start + self._steps * dt)
+        self._clock = Clock(start, dt)
         if self._steps:
-            require_known(plan.timing, plan.p.time, plan.p.time + self._steps * dt, "this run")
+            require_known(plan.timing, start, end, "this run")
         births.require_in_step(columns, slack=1e-6 * abs(dt))
         self._screens = ScreenRecorder(plan.p, plan.screens)
         self._orbits = OrbitRecorder(columns, record, self._steps // every + 1)
@@ -101,6 +102,7 @@ class Run:
                 started = time.perf_counter()
                 with SignalsHeld():
                     self._launch(steps)
+                self._census.wait()
                 if plan.own_field:
                     plan.own_field.report()
                 report(steps)
@@ -145,7 +147,7 @@ class Run:
         columns.time.set(self._clock.start + self._done * self._clock.dt)
         if self._statistics:
             self._statistics.catch_up(self._done)
-        self._census.update()
+        self._census.begin()
 
     def _advance(self, first: int, last: int) -> None:
         columns = self._plan.columns
@@ -159,6 +161,9 @@ class Run:
         x, y, z, ux, uy, uz = self._orbits.download(self._done // self._every + 1)
         stats = tuple(self._statistics.rows) if self._statistics else ()
         census = self._census
+        if not is_whole and self._done:  # the interrupt may have come before the last count
+            census.begin()
+            census.wait()
         screens, missed = self._screens.result(self._comm if is_whole else None)
         return self._plan.scheme.result(
             *(self._orbits.ids, x, y, z, ux, uy, uz),

@@ -131,15 +131,17 @@ class Tracker:
         if changes:
             return dataclasses.replace(self, **changes).run(steps)
         run = collective.together(self.comm, lambda: self._new_run(self.steps if steps is None else steps))
-        births.require_one_clock(any_columns_of(self.p), self.comm)
-        collective.require_agreement(self.comm, "space_charge, screens, p.time, dt or steps", run.shared)
+        if self.comm is not None:
+            births.require_one_clock(any_columns_of(self.p), self.comm)
+            collective.require_agreement(self.comm, "space_charge, screens, p.time, dt or steps", run.shared)
         try:
             run.go(self.progress)
         except KeyboardInterrupt as interrupt:
             vars(interrupt)["orbits"] = run.result(is_whole=False)
             raise
         orbits = run.result(is_whole=True)
-        caveats.warn_of_losses(orbits, self.screens)
+        if orbits.stopped or self.screens:
+            caveats.warn_of_losses(orbits, self.screens)
         return orbits
 
     def _bind(self) -> None:

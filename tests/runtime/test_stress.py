@@ -16,7 +16,7 @@ from scipy.constants import c
 import numgpu as ng
 from numgpu.ops import transfer
 from numgpu.reductions import kernels as reducing
-from numgpu.reductions import variance
+from numgpu.reductions import standard, variance
 from numgpu.runtime import choice
 from numgpu.runtime.arrays import view
 from numgpu.runtime.cuda.wrapping import for_cuda
@@ -83,6 +83,7 @@ def test_the_same_bits_in_a_thousand_runs_and_in_both_variants(rng, monkeypatch)
 
     monkeypatch.setenv("NUMGPU_REDUCE", "shared")
     for module, name in (
+        (standard, "_summing"),
         (reducing, "total"),
         (variance, "moments"),
         (reducing, "dot"),

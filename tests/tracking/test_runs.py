@@ -123,6 +123,15 @@ def test_ctrl_c_leaves_one_step_and_the_run_can_go_on(device, monkeypatch, ctrl_
     assert bits(p) == bits(unbroken)
 
 
+def test_ctrl_c_counts_those_that_its_last_launch_stopped(device, monkeypatch, ctrl_c_works):
+    p, launch = ng.Particles([0, -1, -9], 0, 0, 1e9, 0, 0, device=device), Run._launch
+    monkeypatch.setattr(pacing, "first_length", lambda *_: 10)
+    monkeypatch.setattr(Run, "_launch", lambda *args: (signal.raise_signal(signal.SIGINT), launch(*args)))
+    with pytest.raises(KeyboardInterrupt) as caught:
+        ng.track(p, ng.UniformField(), 1e-9, 100, stop=ng.Plane((1, 0, 0), (1, 0, 0)))
+    assert (ng.to_numpy(p.status).tolist(), caught.value.orbits.stopped) == ([1, 1, 0], 2)
+
+
 def test_a_tracker_runs_again_and_scans_without_compiling(device, monkeypatch):
     def field(E):
         return ng.AnalyticField(lambda x, y, z, t, E: (E, 0, 0, 0, 0, 0), E=E)

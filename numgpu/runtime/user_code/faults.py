@@ -26,6 +26,7 @@ UNKNOWN = 1
 """The site of an exception that Numba's own code has raised."""
 
 _one_at_a_time = threading.RLock()
+_UNWATCHED = contextlib.nullcontext()
 
 
 class Site(NamedTuple):
@@ -41,7 +42,7 @@ Sites = Mapping[int, Site]
 
 def watching(device: Device, sites: Sites) -> contextlib.AbstractContextManager[None]:
     """Around launches with these guards in them. With any, it waits for the device."""
-    return _watching(device, sites) if sites else contextlib.nullcontext()
+    return _watching(device, sites) if sites else _UNWATCHED
 
 
 @contextlib.contextmanager

@@ -40,8 +40,13 @@ def full_orbit(columns: Columns, field: Field, dt: float, pusher: str, radiating
         drift_kick_drift(pusher, radiating, sampler, columns.real),
         OrbitColumns(columns.position, columns.momentum, columns.species, radiation),
         parameters,
-        any(part.costly for part in every_part(sampler)),
+        _is_costly(sampler),
     )
+
+
+@functools.cache
+def _is_costly(sampler: Sampler) -> bool:
+    return any(part.costly for part in every_part(sampler))
 
 
 class State(NamedTuple):

@@ -30,6 +30,9 @@ class OrbitRows(NamedTuple):
     ids: Pointer[i8]
 
 
+_NO_ROWS = OrbitRows(None, 0, 0, None)
+
+
 @jitable
 def column_of(orbits: OrbitRows, ids: Pointer[int], i: int) -> int:
     """Where particle i is recorded, or −1."""
@@ -84,7 +87,7 @@ class OrbitRecorder:
 
     def __init__(self, columns: Columns, record: Any, rows: int) -> None:
         self.ids = _ids(record)
-        self.arguments = OrbitRows(None, 0, 0, None)
+        self.arguments = _NO_ROWS
         self._dtype = columns.dtype
         if not len(self.ids):
             return
