@@ -1,9 +1,12 @@
 """The matrix's bookkeeping: the support table says what was recorded, and no more."""
 
+import subprocess
+import sys
+
 import pytest
 import yaml
 
-from tools.matrix import results, table
+from tools.matrix import gpu_run, results, table
 from tools.matrix.interpreters import ROOT
 from tools.matrix.junit import tally
 
@@ -72,3 +75,13 @@ def test_the_conda_environment_has_the_packages_dependencies():
     declared = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["dependencies"]
     listed = yaml.safe_load((ROOT / "environment.yml").read_bytes())["dependencies"]
     assert [requirement for requirement in declared if requirement not in listed] == []
+
+
+def test_an_interrupted_gpu_run_lets_pytest_write_its_summary(tmp_path, ctrl_c_works):
+    summary = tmp_path / "summary"
+    slow = "import os, sys, time; time.sleep(0.2); os.kill(os.getppid(), 2); time.sleep(0.6)"
+    with pytest.raises(KeyboardInterrupt):
+        gpu_run.run_to_its_end([sys.executable, "-c", f"{slow}; open(sys.argv[1], 'w')", str(summary)])
+    assert summary.exists()
+    with pytest.raises(subprocess.CalledProcessError):
+        gpu_run.run_to_its_end([sys.executable, "-c", "exit(1)"])

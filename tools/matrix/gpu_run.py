@@ -44,8 +44,19 @@ def main() -> None:
     with results.recording("gpu", name) as result, tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "tests.xml")
         pytest = [sys.executable, "-m", "pytest", "-m", "gpu", "--require-gpu", f"--junitxml={report}"]
-        subprocess.run([*pytest, *for_pytest], check=True)
+        run_to_its_end([*pytest, *for_pytest])
         result |= found | {"tests": {"gpu": tally(report)}}
+
+
+def run_to_its_end(command: list[str]) -> None:
+    """Ctrl-C reaches pytest too, which then needs some seconds to name the tests that have failed."""
+    process = subprocess.Popen(command)
+    try:
+        process.wait()
+    finally:
+        process.wait()
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
 
 
 if __name__ == "__main__":
