@@ -28,6 +28,21 @@ def prefetch(context: Any, pointer: Any, index: Any) -> Any:
     return types.none(pointer, types.int64), generate
 
 
+def _nearest(builder: Any, shares: Any, integers: Any) -> Any:
+    """Round a vector of reals below 2⁶³ to int64, 32 bits at a time. Only AVX-512 does that in one step.
+
+    Adding the offset rounds a number below 2⁵¹, and leaves it in the last bits of the sum.
+    """
+    reals = shares.type
+    offset = reals(1.5 * 2.0**52)
+    high = builder.fadd(builder.fmul(shares, reals(2.0**-32)), offset)
+    rest = builder.fsub(shares, builder.fmul(builder.fsub(high, offset), reals(2.0**32)))
+    low = builder.fadd(rest, offset)
+    high_bits = builder.shl(builder.bitcast(high, integers), integers(32))
+    low_bits = builder.sub(builder.bitcast(low, integers), builder.bitcast(offset, integers))
+    return builder.add(high_bits, low_bits)
+
+
 @intrinsic
 def add_row(context: Any, table: Any, cell: Any, amount: Any, factors: Any) -> Any:
     """Add amount · factors[k], rounded, to the fixed-point cell `cell + k`, for all k in one vector."""
@@ -45,8 +60,7 @@ def add_row(context: Any, table: Any, cell: Any, amount: Any, factors: Any) -> A
         table, cell, amount, factors = args
         twice = vector([builder.extract_value(factors, k // 2) for k in range(width)])
         scaled = builder.fmul(twice, reals([1.0, 2.0**-ROUGH_BITS] * (width // 2)))
-        rint = builder.module.declare_intrinsic(f"llvm.rint.v{width}f64", (), ir.FunctionType(reals, [reals]))
-        words = builder.fptosi(builder.call(rint, [builder.fmul(vector([amount] * width), scaled)]), integers)
+        words = _nearest(builder, builder.fmul(vector([amount] * width), scaled), integers)
         row = builder.bitcast(builder.gep(table, [builder.add(cell, cell)]), integers.as_pointer())
         builder.store(builder.add(builder.load(row, align=8), words), row, align=8)
         return context.get_dummy_value()
