@@ -101,8 +101,10 @@ def ctrl_c_works():
 
 
 @pytest.fixture
-def run_example(monkeypatch, capsys, tmp_path):
-    """Run an example, and give what it printed and its variables."""
+def run_example(device, monkeypatch, capsys, tmp_path):
+    """Run an example with "auto" as the device under test, and give what it printed and its variables."""
+    if device == "cpu":
+        monkeypatch.setattr("numgpu.runtime.cuda.gpus.any_present", lambda: False)
 
     def run(name, *arguments, figure=True):
         if figure:

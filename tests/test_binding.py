@@ -12,7 +12,8 @@ from numgpu.errors import DeviceError
 from numgpu.runtime.cuda import compiler, gpus
 from tests.compat.support import new_compiler
 
-QUICKSTART = str(Path(__file__).parents[1] / "examples" / "quickstart.py")
+EXAMPLES = Path(__file__).parents[1] / "examples"
+QUICKSTART = str(EXAMPLES / "quickstart.py")
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 
 
@@ -88,3 +89,16 @@ def test_the_example_with_a_libnvvm_too_new_for_the_driver(tmp_path):
             pytest.skip("this driver takes the new libnvvm's PTX")
         assert repaired.stderr.count("RepairWarning") == 1
         assert repaired.stdout.splitlines()[-2:] == matched.stdout.splitlines()[-2:]
+
+
+@pytest.mark.gpu
+def test_the_radiograph_is_the_same_picture_with_a_libnvvm_too_new_for_the_driver(tmp_path):
+    pytest.importorskip("matplotlib")
+    too_new = new_compiler()
+    arguments = (str(EXAMPLES / "radiograph.py"), "--particles", "40000", "--nodes", "48", "--figure")
+    python(*arguments, tmp_path / "matched.png").check_returncode()
+    repaired = python(*arguments, tmp_path / "repaired.png", **too_new)
+    repaired.check_returncode()
+    if "repaired" not in repaired.stdout:
+        pytest.skip("this driver takes the new libnvvm's PTX")
+    assert (tmp_path / "repaired.png").read_bytes() == (tmp_path / "matched.png").read_bytes()

@@ -13,7 +13,7 @@ import numpy as np
 from numgpu.checks import Vector
 from numgpu.fields import complex_maps, interpolation
 from numgpu.fields.base import Field
-from numgpu.fields.extents import Part, Timing
+from numgpu.fields.extents import ALWAYS, Part, Timing
 from numgpu.fields.mesh_layout import Mesh, MeshAxis
 from numgpu.fields.mesh_storage import MARGIN, MeshStorage
 from numgpu.fields.oscillation import Oscillation
@@ -183,7 +183,7 @@ class MeshField(MeshStorage, Field):
         )
 
     def _timing(self) -> Timing:
-        return self._oscillation.timing(Timing()) if self._oscillation else Timing()
+        return self._oscillation.timing(ALWAYS) if self._oscillation else ALWAYS
 
     def _outline(self) -> tuple[Part, ...]:
         z0, z1 = self._extent(2)

@@ -19,7 +19,7 @@ from numgpu import checks
 from numgpu.fields import smoothing
 from numgpu.fields.base import Field
 from numgpu.fields.components import parts
-from numgpu.fields.extents import Part, Timing
+from numgpu.fields.extents import ALWAYS, Part, Timing
 from numgpu.fields.mesh_data import MeshData
 from numgpu.fields.oscillation import Oscillation, Wave, turns_at
 from numgpu.fields.sampler import Bounds, Sampled, Sampler
@@ -118,7 +118,7 @@ class AxisField(Field):
         return tuple(map(faces.at_z, self._ends))
 
     def _timing(self) -> Timing:
-        return self._oscillation.timing(Timing())
+        return self._oscillation.timing(ALWAYS)
 
     def _outline(self) -> tuple[Part, ...]:
         return (Part("cavity" if self._oscillation.frequency else "map", *self._ends),)

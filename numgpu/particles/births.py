@@ -111,8 +111,6 @@ def require_in_step(columns: Columns, slack: float) -> None:
 
 def require_one_clock(columns: Columns, comm: Any) -> None:
     """Each rank starts at its own first birth, so ranks that made their own particles may be out of step."""
-    if comm is None:
-        return
     ranks = collective.from_all(comm, lambda: ("birth_time" in columns.arrays, columns.n, columns.time.get()))
     times = {time for _, n, time in ranks if n}
     if len(times) > 1 and any(has_births for has_births, _, _ in ranks):

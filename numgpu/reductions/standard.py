@@ -25,8 +25,8 @@ _WIDEST = {"f": "f8", "u": "u8", "i": "i8", "b": "i8"}
 def sum(a: Array, *, out: Array | None = None, comm: Any = None) -> Any:
     """The sum; 0 if `a` is empty. Integers wrap around at 64 bits, as in NumPy."""
     arrays = operands(comm, ("a",), a)
-    kernel, kind = _summing(arrays[0].dtype)
-    return deliver(kernel, arrays, kernels.Sum(arrays[0]), kind, out, comm)
+    array = arrays[0]
+    return deliver(_summing(array.dtype), arrays, kernels.Sum(array), _kind(array), out, comm)
 
 
 def dot(a: Array, b: Array, *, out: Array | None = None, comm: Any = None) -> Any:
@@ -78,8 +78,8 @@ def var(
 
 
 @functools.cache
-def _summing(dtype: Any) -> tuple[Reduction, str]:
-    return kernels.total(code(dtype)), _WIDEST[dtype.kind]
+def _summing(dtype: Any) -> Reduction:
+    return kernels.total(code(dtype))
 
 
 def _kind(array: View) -> str:

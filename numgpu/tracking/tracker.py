@@ -140,8 +140,7 @@ class Tracker:
             vars(interrupt)["orbits"] = run.result(is_whole=False)
             raise
         orbits = run.result(is_whole=True)
-        if orbits.stopped or self.screens:
-            caveats.warn_of_losses(orbits, self.screens)
+        caveats.warn_of_losses(orbits, self.screens)
         return orbits
 
     def _bind(self) -> None:

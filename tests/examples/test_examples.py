@@ -1,13 +1,13 @@
-"""The examples, at small size, on the GPU if there is one."""
+"""The examples, at small size."""
 
 import re
 
 import pytest
 
 
-def test_quickstart_finds_the_drift_and_says_where_it_ran(run_example):
+def test_quickstart_finds_the_drift_and_says_where_it_ran(device, run_example):
     printed, _ = run_example("quickstart", "--particles", 20_000, figure=False)
-    assert re.match("Running on the [CG]PU", printed)
+    assert printed.startswith("Running on the CPU" if device == "cpu" else "Running on the GPU")
     assert float(re.search(r"Drift velocity: (\S+)", printed)[1]) == pytest.approx(1e6, rel=3e-3)
 
 

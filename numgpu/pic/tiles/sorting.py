@@ -116,7 +116,8 @@ def count(shape: Shape) -> Any:
         at = batch.first + (i if i < batch.n else 0)
         moving = (source.status[at] == 0) & (i < batch.n)
         tile, cell = find(load(source.position, at), axes, batch)
-        apart = _count_apart(tile, owners)
+        is_surveyed = cuda.blockIdx.x % SURVEY_STRIDE == 0
+        apart = np.int64(_count_apart(tile, owners)) if is_surveyed or most_apart >= 0 else 0
         cell = cell if apart > most_apart else tile & (size - 1)
         cell += TALLIES + tile * size
         rank = _rank_in_cell(moving, cell, batch.counts, owners, tallies, bases)
@@ -124,7 +125,7 @@ def count(shape: Shape) -> Any:
             return
         ticket = np.int64(cell) << RANK_BITS | np.int64(rank)
         batch.tickets[i] = ticket if moving else np.int64(NO_TICKET)
-        if i % (SURVEY_STRIDE * SORT_THREADS) == 0:
+        if is_surveyed and cuda.threadIdx.x == 0:
             cuda.atomic.add(batch.counts, APART, np.uint32(apart))
 
     return kernel
