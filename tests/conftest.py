@@ -4,6 +4,7 @@ With NUMBA_ENABLE_CUDASIM=1, the tests marked `simulator` run their "cuda" case 
 """
 
 import functools
+import importlib
 import os
 import runpy
 import signal
@@ -74,7 +75,16 @@ def pytest_runtest_setup(item):
             pytest.fail(f"--require-gpu: {reason}", pytrace=False)
         pytest.skip(f"needs a GPU: {reason}")
     if item.get_closest_marker("gpu"):
-        import numba.cuda  # noqa: F401  Its import warns, which would fail a test that forbids warnings.
+        import_compilers()
+
+
+def import_compilers():
+    """Their imports warn, which would fail a test that forbids warnings, and leave them half imported."""
+    from numgpu.runtime.compiler_choice import uses_mlir
+
+    importlib.import_module("numba.cuda")
+    if uses_mlir():
+        importlib.import_module("numgpu.runtime.cuda.mlir.translation")
 
 
 @pytest.fixture

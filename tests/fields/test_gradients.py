@@ -17,6 +17,13 @@ POINTS = np.array([(0.31, -0.52, 0.23), (-0.93, 0.11, -0.64), (0, 0, 0.41)])
 TIME = 0.3
 
 
+@jitable
+def store_three(out, at, first, second, third):
+    store_apart(out, at, 1, first)
+    store_apart(out, at + 3, 1, second)
+    store_apart(out, at + 6, 1, third)
+
+
 def local_fields(field, device):
     """E, B and B's four derivatives at POINTS, with the shape (points, 6, 3)."""
     backend = choice.named(device)
@@ -28,10 +35,8 @@ def local_fields(field, device):
         points, field, out = args
         x = points[3 * i], points[3 * i + 1], points[3 * i + 2]
         local, _ = gradient(x, TIME, Spacing(1e-5, 1e-8), field, empty_cache())
-        at = 18 * i
-        for vector in local:
-            store_apart(out, at, 1, vector)
-            at += 3
+        store_three(out, 18 * i, local[0], local[1], local[2])
+        store_three(out, 18 * i + 9, local[3], local[4], local[5])
 
     out = backend.new((len(POINTS), 6, 3), np.float64)
     args = backend.holding_copy(view(POINTS), np.float64), parameters, out

@@ -167,11 +167,9 @@ def test_bind_fails_where_it_cannot_keep_its_work(toolkit, folder, capsys):
 
 @pytest.mark.gpu
 def test_a_login_nodes_cache_serves_the_gpu_and_an_entry_that_it_refuses_is_rebuilt(folder):
-    from numgpu.runtime.cuda.context import Context
-    from numgpu.runtime.cuda.gpus import count
+    from numgpu.compat.gpus import arch_of, gpu_in_use
 
-    count()
-    arch, numgpu = Context(0).arch, [sys.executable, "-m", "numgpu", "bind", "--json"]
+    arch, numgpu = str(arch_of(gpu_in_use())), [sys.executable, "-m", "numgpu", "bind", "--json"]
     filled = json.loads(subprocess.check_output([*numgpu, "--arch", arch]))
     cache.write(cache.key(for_cuda(ARANGE), arch), None, compiler.Built(b"no cubin", "entry", ()))
     ranks = [subprocess.Popen(numgpu, stdout=subprocess.PIPE, env=os.environ) for _ in range(4)]

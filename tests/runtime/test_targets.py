@@ -34,16 +34,6 @@ def users_kernel(*signature):
     return CudaKernel("add_one", ("f8[]",), lambda: cuda.jit(lambda a: outer(a)))
 
 
-def test_only_an_atomic_whose_result_is_read_waits_for_it():
-    @cuda.jit
-    def kernel(counts, tickets):
-        cuda.atomic.add(counts, 0, 1)
-        tickets[cuda.threadIdx.x] = cuda.atomic.add(counts, 1, 1)
-
-    built = CudaKernel("tickets", ("i8[]", "i8[]"), lambda: kernel)
-    assert re.findall(r"\b(atom|red)\.\S*add", ptx_for(built, "sm_80")) == ["red", "atom"]
-
-
 def adds_natively(kernel, arch):
     return bool(re.search(r"\b(atom|red)\.\S*add\.f64", ptx_for(kernel, arch)))
 

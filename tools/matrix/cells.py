@@ -12,6 +12,7 @@ KERNEL_TESTS = (
     "tests/reductions",
     "tests/tracking/test_runs.py",
     "tests/diagnostics/test_beam.py",
+    "tests/runtime/test_rewrites.py",
 )
 WIDER_TESTS = (*KERNEL_TESTS, "tests/compat", "tests/cli/test_pin.py", "tests/particles/test_particles.py")
 TESTS_WITH_EXTRAS = (*WIDER_TESTS, "tests/io", "tests/plot", "tests/stored")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import re
 import threading
 import types
@@ -15,13 +14,12 @@ from numgpu.errors import ToolkitMismatchError
 from numgpu.physics.jitable import register_with_numba
 from numgpu.runtime import residents
 from numgpu.runtime.compiler_choice import uses_mlir
+from numgpu.runtime.cuda import rewrites
 from numgpu.runtime.cuda.cuda_kernel import CudaKernel
 from numgpu.runtime.cuda.wrapping import for_cuda
 from numgpu.runtime.kernels import Kernel
 
 _ENTRY = re.compile(r"\.entry\s+([\w$]+)")
-_REGISTER = re.compile(r"%rd?\d+")
-_ATOMIC_ADD = re.compile(r"\batom(\.global\.add\.u(?:32|64))\s+(%rd?\d+),")
 _OPTIONS = ("fastmath", "lineinfo", "launch_bounds")
 _compiling = threading.Lock()  # Numba's circular imports do not survive two threads at once
 
@@ -39,16 +37,9 @@ def ptx_for(kernel: Kernel, arch: str) -> str:
     """Compile for an architecture such as "sm_90". This needs no GPU."""
     with _compiling:
         ptx = _ptx_for(for_cuda(kernel), arch)
-    return _without_unused_replies(residents.with_pointers_declared(ptx))
-
-
-def _without_unused_replies(ptx: str) -> str:
-    """Turn an atomic addition whose result nothing reads into `red`, for which the GPU sends none back.
-
-    ptxas does so for a whole program, but not for the linker.
-    """
-    mentions = collections.Counter(_REGISTER.findall(ptx))
-    return _ATOMIC_ADD.sub(lambda found: f"red{found[1]}" if mentions[found[2]] == 1 else found[0], ptx)
+    ptx = residents.with_pointers_declared(ptx)
+    ptx = rewrites.with_signs_extended(ptx)
+    return rewrites.without_unused_replies(ptx)
 
 
 def _ptx_for(kernel: CudaKernel, arch: str) -> str:
