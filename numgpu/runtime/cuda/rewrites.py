@@ -22,7 +22,7 @@ def without_unused_replies(ptx: str) -> str:
 
 
 def with_signs_extended(ptx: str) -> str:
-    """Undo a wrong optimisation that libnvvm makes for GPUs before sm_70.
+    """Undo a wrong optimisation that libnvvm makes up to 11.5, and after that for GPUs before sm_70.
 
     It joins a signed shift and a mask into an unsigned bit field, even if the mask reaches the copies of the
     sign that were shifted in. That is how `a[i]` adds a length of 3, 7, 15, ... to a negative index. After an
