@@ -27,6 +27,15 @@ def part(variable):
     return os.environ.get(variable) or pytest.skip(f"needs {variable}")
 
 
+def knows_old_gpus():
+    """Whether the libnvvm in use has the targets before sm_75, which CUDA 13 dropped."""
+    from numgpu.compat.linking.ptx import read_header
+    from numgpu.ops.transfer import ARANGE
+    from numgpu.runtime.cuda.compiler import ptx_for
+
+    return int(read_header(ptx_for(ARANGE, "sm_80")).compiler.partition(".")[0]) < 13
+
+
 def new_compiler():
     """Variables under which numgpu compiles its kernels with the newer libnvvm."""
     if compiler_in_use() == BUILT_IN:

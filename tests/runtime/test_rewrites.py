@@ -7,12 +7,10 @@ import pytest
 from numba import cuda
 
 import numgpu as ng
-from numgpu.compat.linking.ptx import read_header
-from numgpu.ops.transfer import ARANGE
 from numgpu.runtime.compiler_choice import uses_mlir
 from numgpu.runtime.cuda import compiler, rewrites
 from numgpu.runtime.cuda.cuda_kernel import CudaKernel
-from tests.compat.support import needs_compiler
+from tests.compat.support import knows_old_gpus, needs_compiler
 from tests.runtime.user_code.support import require_pythons_values
 
 needs_numbas_ptx = pytest.mark.skipif(
@@ -63,7 +61,7 @@ def test_a_users_kernel_has_numpys_fields_of_bits(rng):
 @needs_compiler
 @needs_numbas_ptx
 def test_no_field_of_bits_passes_the_sign_on_an_old_gpu():
-    if int(read_header(compiler.ptx_for(ARANGE, "sm_80")).compiler.partition(".")[0]) >= 13:
+    if not knows_old_gpus():
         pytest.skip("CUDA 13 has no target before sm_75")
     kernel = CudaKernel("fields_of_bits", ("i8[]", "i8[]"), lambda: cuda.jit(fields_of_bits))
     built = compiler.ptx_for(kernel, "sm_60")

@@ -5,15 +5,13 @@ import re
 import pytest
 from numba import cuda
 
-from numgpu.compat.linking.ptx import read_header
 from numgpu.diagnostics.binning import histogram
 from numgpu.ops.scatter import on_gpu
 from numgpu.ops.scatter.arithmetic import FLOATING
-from numgpu.ops.transfer import ARANGE
 from numgpu.runtime.compiler_choice import uses_mlir
 from numgpu.runtime.cuda.compiler import ptx_for
 from numgpu.runtime.cuda.cuda_kernel import CudaKernel
-from tests.compat.support import needs_compiler
+from tests.compat.support import knows_old_gpus, needs_compiler
 
 pytestmark = [needs_compiler, pytest.mark.skipif(uses_mlir(), reason="it has no target without the atomics")]
 
@@ -45,7 +43,7 @@ def adds_natively(kernel, arch):
     ids=["own", "lazy", "typed"],
 )
 def test_each_target_gets_its_own_float_atomics(make, archs):
-    knows_sm_52 = int(read_header(ptx_for(ARANGE, "sm_80")).compiler.partition(".")[0]) < 13
+    knows_sm_52 = knows_old_gpus()
     kernel = make()
     for arch in archs:
         if arch == "sm_52" and not knows_sm_52:
