@@ -38,6 +38,7 @@ _PUBLIC = {
     "surfaces.wall": "Wall",
     "particles.joining": "concatenate",
     "tracking.host.phasing": "autophase",
+    "scans": "scan scan_errors",
     "selffields": "SpaceCharge self_field",
     "pickling": "restore",
     "pic": "push_and_deposit",

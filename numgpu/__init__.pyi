@@ -65,6 +65,8 @@ from numgpu.reductions import reduction as reduction
 from numgpu.reductions import sum as sum
 from numgpu.reductions import var as var
 from numgpu.rescue import patch_numba as patch_numba
+from numgpu.scans import scan as scan
+from numgpu.scans import scan_errors as scan_errors
 from numgpu.selffields import SpaceCharge as SpaceCharge
 from numgpu.selffields import self_field as self_field
 from numgpu.species import Species as Species

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import constants
 
 from numgpu import pickling
+from numgpu.numbers.by_setting import each_setting
 from numgpu.ops.transfer import to_numpy
 from numgpu.runtime.arrays import require_numbers, view_or_convert
 from numgpu.unchanging import Unchanging
@@ -23,11 +24,7 @@ class Species(Unchanging):
     __reduce__ = pickling.reduce
 
     def __init__(self, charge: Any, mass: Any) -> None:
-        self._charge, self._mass = _values("charge", charge), _values("mass", mass)
-        if np.any(self._mass <= 0):
-            raise ValueError(f"mass must be above zero, not {np.min(self._mass)}: u = p/(mc) needs a mass")
-        if np.ndim(self._charge) == np.ndim(self._mass) == 1 and len(self._charge) != len(self._mass):
-            raise ValueError(f"unequal lengths: {len(self._charge)} charges and {len(self._mass)} masses")
+        self._charge, self._mass = _checked(charge, mass)
 
     @property
     def charge(self) -> Any:
@@ -56,6 +53,16 @@ class Species(Unchanging):
 
     def __repr__(self) -> str:
         return f"Species(charge={self.charge!r}, mass={self.mass!r})"
+
+
+@each_setting
+def _checked(charge: Any, mass: Any) -> tuple[Any, Any]:
+    charge, mass = _values("charge", charge), _values("mass", mass)
+    if np.any(mass <= 0):
+        raise ValueError(f"mass must be above zero, not {np.min(mass)}: u = p/(mc) needs a mass")
+    if np.ndim(charge) == np.ndim(mass) == 1 and len(charge) != len(mass):
+        raise ValueError(f"unequal lengths: {len(charge)} charges and {len(mass)} masses")
+    return charge, mass
 
 
 def _values(name: str, given: Any) -> Any:

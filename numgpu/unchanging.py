@@ -8,11 +8,14 @@ import reprlib
 import sys
 from collections.abc import Collection
 from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 
 class Unchanging:
     """Base of classes that read their arguments once. Other attributes are the user's to set."""
+
+    _CACHES: ClassVar[tuple[str, ...]] = ()
+    """The attributes that a copy for one setting of a scan makes anew."""
 
     def _argument_names(self) -> Collection[str]:
         """A class overrides this if the user makes it otherwise than by its constructor's parameters."""

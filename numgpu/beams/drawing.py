@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from numgpu import checks
+from numgpu.ops import transfer
 from numgpu.particles import PHASE_SPACE, Particles, intake
 from numgpu.runtime import choice
 from numgpu.runtime.access import Vectors
 from numgpu.runtime.records import code
+from numgpu.runtime.scan_device import with_room
 from numgpu.species import Species
 
 GRAIN = 1 << 12
@@ -18,17 +20,17 @@ GRAIN = 1 << 12
 
 
 class Sample:
-    """n particles of one species that are yet to be drawn."""
+    """n particles of one species that are yet to be drawn, from some `numbers` that a scan may vary."""
 
-    def __init__(self, n: int, species: Species, device: str, dtype: Any) -> None:
+    def __init__(self, n: int, species: Species, device: str, dtype: Any, *numbers: Any) -> None:
         checks.instance("species", species, Species)
         if np.ndim(species.charge) or np.ndim(species.mass):
             raise ValueError(
                 "species must have one charge and one mass here, not arrays: draw each kind by itself"
             )
         self.species = species
-        self.device = choice.named(device)
         self.n = checks.count("n", n)
+        self.device = with_room(choice.named(device), self.n, species, numbers)
         self.dtype = intake.common_dtype({}, {}, np.float64 if dtype is None else dtype)
         self.real = code(self.dtype)
 
@@ -39,13 +41,7 @@ class Sample:
 
     def particles(self, position: Vectors, momentum: Vectors, total_weight: float) -> Particles:
         """Particles of equal weights that hold these arrays themselves."""
-        arrays: list[Any] = [*position, *momentum]
-        x, y, z, ux, uy, uz = (array.owner for array in arrays)
-        return Particles(x, y, z, ux, uy, uz, self.species, total_weight / max(self.n, 1), copy=False)
-
-
-def not_negative(name: str, value: Any) -> float:
-    number = checks.finite(name, value)
-    if number < 0:
-        raise ValueError(f"{name} must be zero or more, not {number}")
-    return number
+        weight = transfer.filled(self.device, self.n, total_weight / max(self.n, 1), self.dtype, "weight")
+        p = object.__new__(Particles)
+        p._hold(dict(zip(PHASE_SPACE, [*position, *momentum], strict=True), weight=weight), self.species)
+        return p

@@ -9,7 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from numgpu import checks
-from numgpu.beams.drawing import GRAIN, Sample, not_negative
+from numgpu.beams.drawing import GRAIN, Sample
+from numgpu.numbers.by_setting import call_where, sqrt
+from numgpu.numbers.parameter_checks import finite, not_negative, positive, require, vector
+from numgpu.numbers.parameters import in_turn
 from numgpu.numbers.philox import key_for, normals
 from numgpu.ops.transfer import to_numpy
 from numgpu.particles import Particles
@@ -44,31 +47,34 @@ def gaussian_beam(
     in C, whose sign is the species'; without it each weight is 1. `seed` is anything that
     `np.random.default_rng` takes.
     """
-    sample = Sample(n, species, device, dtype)
-    gamma = checks.finite("gamma", gamma)
-    position = checks.vector("position", position)
-    if gamma <= 1:
-        raise ValueError(f"gamma must be above 1 for a beam that moves, not {gamma}")
+    numbers = gamma, emittance, beta, alpha, sigma_z, energy_spread, charge, position, seed
+    sample = Sample(n, species, device, dtype, numbers)
+    gamma = finite("gamma", gamma)
+    position = vector("position", position)
+    require(gamma > 1, "gamma must be above 1 for a beam that moves, not {}", gamma)
     emittances = _pair("emittance", emittance, not_negative)
-    betas = _pair("beta", beta, checks.positive)
-    alphas = _pair("alpha", alpha, checks.finite)
+    betas = _pair("beta", beta, positive)
+    alphas = _pair("alpha", alpha, finite)
     x, y = (_ellipse(gamma, *plane) for plane in zip(emittances, betas, alphas, strict=True))
     sigma_z = not_negative("sigma_z", sigma_z)
     sigma_gamma = gamma * not_negative("energy_spread", energy_spread)
     total_weight = sample.n if charge is None else _particles_in(charge, species)
 
-    key = key_for("gaussian_beam", seed)
+    key = in_turn(key_for, "gaussian_beam", seed)
     positions, momenta = sample.allocate()
     too_slow = view(sample.device.zeros(1, np.int32))
     args = Gaussian(positions, momenta, too_slow, key, position, x, y, sigma_z, gamma, sigma_gamma)
     sample.device.foreach(gaussian_kernel(sample.real), sample.n, args)
     p = sample.particles(positions, momenta, total_weight)
-    if sample.device.download(too_slow)[0]:
-        raise ValueError(
-            f"gamma = {gamma} leaves {np.isnan(to_numpy(p.uz)).sum():,} particles no momentum along z: "
-            "raise gamma or beta, or lower the emittance or the energy spread"
-        )
+    call_where(sample.device.download(too_slow)[0] != 0, _refuse_too_slow, gamma, p)
     return p
+
+
+def _refuse_too_slow(gamma: float, p: Particles) -> None:
+    raise ValueError(
+        f"gamma = {gamma} leaves {np.isnan(to_numpy(p.uz)).sum():,} particles no momentum along z: "
+        "raise gamma or beta, or lower the emittance or the energy spread"
+    )
 
 
 class Ellipse(NamedTuple):
@@ -119,14 +125,14 @@ def gaussian_kernel(real: str) -> Loop:
 
 
 def _ellipse(gamma: float, emittance: float, beta: float, alpha: float) -> Ellipse:
-    momentum = math.sqrt((gamma - 1) * (gamma + 1))
-    return Ellipse(math.sqrt(emittance * beta / momentum), math.sqrt(emittance * momentum / beta), alpha)
+    momentum = sqrt((gamma - 1) * (gamma + 1))
+    return Ellipse(sqrt(emittance * beta / momentum), sqrt(emittance * momentum / beta), alpha)
 
 
 def _particles_in(charge: float, species: Species) -> float:
-    if species.charge == 0:
-        raise ValueError("a neutral species cannot carry a charge: leave charge out, and set p.weight")
-    return abs(checks.finite("charge", charge) / species.charge)
+    neutral = "a neutral species cannot carry a charge: leave charge out, and set p.weight"
+    require(species.charge != 0, neutral)
+    return abs(finite("charge", charge) / species.charge)
 
 
 def _pair(name: str, value: Any, check: Any) -> list[float]:

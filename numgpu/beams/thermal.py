@@ -10,7 +10,9 @@ import numpy as np
 from scipy import constants
 
 from numgpu import checks
-from numgpu.beams.drawing import GRAIN, Sample, not_negative
+from numgpu.beams.drawing import GRAIN, Sample
+from numgpu.numbers.by_setting import each_setting
+from numgpu.numbers.parameter_checks import not_negative
 from numgpu.numbers.philox import key_for, on_circle, uniforms
 from numgpu.particles import Particles
 from numgpu.physics.jitable import jitable
@@ -25,6 +27,7 @@ _HOTTEST = 1e150
 _ROOT_TWO = math.sqrt(2)
 
 
+@each_setting
 def thermal_plasma(
     n: int,
     *,

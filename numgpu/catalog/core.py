@@ -26,6 +26,7 @@ from numgpu.ops.scatter import extent, on_gpu
 from numgpu.ops.scatter.arithmetic import FIXED, FLOATING
 from numgpu.ops.scatter.collect import collect
 from numgpu.ops.sort import radix
+from numgpu.particles.arrivals import own_times_kernel
 from numgpu.particles.free_flight import drift
 from numgpu.reductions.custom import CustomReduction
 from numgpu.reductions.kernels import extreme, total
@@ -35,7 +36,9 @@ from numgpu.runtime.cuda.arithmetic import arithmetic
 from numgpu.runtime.cuda.masks import masked
 from numgpu.runtime.cuda.wrapping import reduction_kernel
 from numgpu.runtime.kernels import Kernel
+from numgpu.runtime.setting_kernels import by_setting
 from numgpu.runtime.strided import convert
+from numgpu.runtime.tables import EXPAND
 from numgpu.runtime.user_code.formula import Formula
 from numgpu.surfaces import first_met, shapes
 from numgpu.surfaces.first_met import NO_SURFACES
@@ -68,7 +71,8 @@ def covering() -> Iterator[Kernel]:
 
 def of_any_job() -> Iterator[Kernel]:
     for real in REALS:
-        yield from (beam_moments(real, of) for of in ("beam", "slice", "snapshots"))
+        yield from (beam_moments(real, of) for of in ("beam", "slice"))
+        yield from (by_setting(beam_moments(real, "beam")), own_times_kernel(real))
         yield from (cell_buckets.survey_kernel(real), cell_buckets.cell_bucket_kernel(real))
         yield from (convert(item, real) for item in (*REALS, "i8"))
     yield from (convert(item, item) for item in ("i8", "i1", "u1"))
@@ -81,6 +85,7 @@ def of_any_job() -> Iterator[Kernel]:
         select.FIND_TRUE,
         total("u1"),
         extreme("u1"),
+        EXPAND,
         FIND_IDS,
         CENSUS,
         MARK_NEEDED,
@@ -131,7 +136,11 @@ def _diagnostic_kernels() -> Iterator[Kernel]:
     plane = binning.histogram(("f4", "f4"), None)
     charge = depositing.deposit("f8", 1, 3, False)
     current = depositing.deposit("f4", 3, 2, True)
-    yield from (beam_moments("f8", "beam"), beam_moments("f4", "slice"), beam_moments("f8", "snapshots"))
+    yield from (
+        beam_moments("f8", "beam"),
+        beam_moments("f4", "slice"),
+        by_setting(beam_moments("f8", "beam")),
+    )
     yield from (on_gpu.kernel(line, FIXED, True), on_gpu.kernel(line, FLOATING, False))
     yield from (on_gpu.kernel(plane, FIXED, False), on_gpu.kernel(charge, FIXED, False))
     yield from (on_gpu.kernel(current, FLOATING, False), depositing.spill("f8", 2, 1, False))

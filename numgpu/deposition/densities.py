@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from numgpu import collective
+from numgpu import checks, collective
 from numgpu.checks import Vector
 from numgpu.deposition import kernels
 from numgpu.deposition.locating import TableAxes, TableAxis
@@ -17,6 +16,7 @@ from numgpu.errors import OutsideGridWarning
 from numgpu.fields.cartesian import YEE
 from numgpu.fields.components import offsets
 from numgpu.grid import Grid
+from numgpu.numbers.by_setting import each_setting
 from numgpu.ops.ranks import sum_over_ranks
 from numgpu.ops.scatter import extent, passes
 from numgpu.ops.scatter.spec import SPILT
@@ -43,6 +43,7 @@ class _Request(NamedTuple):
     reproducible: bool
 
 
+@each_setting
 def deposit_charge(
     p: Particles,
     grid: Grid,
@@ -76,6 +77,7 @@ def deposit_charge(
     return rho
 
 
+@each_setting
 def deposit_current(
     p: Particles,
     grid: Grid,
@@ -127,11 +129,10 @@ def largest_charge(columns: Columns) -> View:
 
 def _report(count: int, amount: str) -> None:
     if count:
-        warnings.warn(
+        checks.warn(
             f"{amount} from {count:,} particles fell outside the grid. Enlarge the grid, or pass "
             'outside="periodic", or return_outside=True to receive the amount in place of this warning',
             OutsideGridWarning,
-            stacklevel=3,
         )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-import warnings
+import operator
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,16 @@ from numgpu import checks, collective
 from numgpu.diagnostics import beam_sums as sums
 from numgpu.diagnostics import drifted_sums
 from numgpu.diagnostics.moments import UNITS, Floats, Moments, table_line
+from numgpu.numbers import scanning
+from numgpu.numbers.by_setting import in_any, in_first
+from numgpu.numbers.parameters import Varied, in_turn, values_of, varied
+from numgpu.numbers.projection import in_setting
 from numgpu.ops import transfer
 from numgpu.particles import UNBORN, Particles, columns_of, free_flight
 from numgpu.runtime.access import Vectors
 from numgpu.runtime.arrays import Array, View, view_or_convert
+from numgpu.runtime.arrays.stacks import in_use
+from numgpu.runtime.scan_device import device_for
 
 _AT_BIRTH = "p.at_birth() has them as they will be born"
 
@@ -88,6 +94,42 @@ class BeamStats(Moments[float]):
         return [getattr(self, f"{kind}_{name}") for kind in kinds]
 
 
+class VariedStats(BeamStats):
+    """In a scan. The sums have a first axis of settings, and each attribute has a value for each."""
+
+    __slots__ = ()
+
+    def _handed_over(self, value: Floats) -> Any:
+        return varied("a beam's statistic", value)
+
+    @property
+    def _settings(self) -> int:
+        return len(self._state)
+
+    def _in_setting(self, setting: int) -> BeamStats:
+        timed, drifted = (None if sums is None else sums[setting] for sums in (self._timed, self._drifted))
+        return BeamStats(self._state[setting], in_setting(self._time, setting), self._ddof, timed, drifted)
+
+    def __add__(self, other: BeamStats) -> BeamStats:
+        return in_turn(operator.add, self, other)
+
+    def __radd__(self, other: Any) -> BeamStats:
+        return in_turn(operator.add, other, self)
+
+    def __eq__(self, other: object) -> Any:
+        return in_turn(operator.eq, self, other)
+
+    __hash__ = object.__hash__
+
+    def __repr__(self) -> str:
+        return f"<BeamStats in {self._settings:,} setting(s)>"
+
+
+def _stats_of(time: float, ddof: float, state: Any, *at_position: Any) -> BeamStats:
+    kind = VariedStats if isinstance(state, Varied) else BeamStats
+    return kind(values_of(state), time, ddof, *map(values_of, at_position))
+
+
 def beam_stats(
     p: Particles,
     mask: Array | None = None,
@@ -106,20 +148,19 @@ def beam_stats(
         comm, lambda: {"include_stopped": bool(include_stopped), "ddof": checks.finite("ddof", ddof)}
     )
     stats = measure_beam(p, mask, include_stopped, ddof, comm)
-    if not stats.count:
-        warn_of_uncounted(p, mask, comm)
-    elif stats.count == 1:
-        _warn_of_first_born(p, mask, comm)
+    count = stats.count
+    if in_any(count == 0):
+        warn_of_uncounted(*in_first(count == 0, (p, mask)), comm)
+    elif in_any(count == 1):
+        _warn_of_first_born(*in_first(count == 1, (p, mask)), comm)
     return stats
 
 
 def _warn_of_first_born(p: Particles, mask: Array | None, comm: Any) -> None:
     """A cathode's particles start at the time of their first birth."""
     if unborn := sum(collective.from_all(comm, lambda: _unborn(p, mask))):
-        warnings.warn(
+        checks.warn(
             f"one particle is counted, and {unborn:,} have not been born yet: {_AT_BIRTH}",
-            RuntimeWarning,
-            stacklevel=3,
         )
 
 
@@ -127,17 +168,13 @@ def warn_of_uncounted(p: Particles, mask: Array | None, comm: Any) -> None:
     """For a result that counts no particle."""
     stopped = measure_beam(p, mask, include_stopped=True, comm=comm).count
     if stopped and not measure_beam(p, mask, comm=comm).count:
-        warnings.warn(
+        checks.warn(
             f"all {stopped:,} of the chosen particles have stopped, so none is counted: "
             "pass include_stopped=True",
-            RuntimeWarning,
-            stacklevel=3,
         )
     elif not stopped and (unborn := sum(collective.from_all(comm, lambda: _unborn(p, mask)))):
-        warnings.warn(
+        checks.warn(
             f"none of the {unborn:,} chosen particles has been born yet, so none is counted: {_AT_BIRTH}",
-            RuntimeWarning,
-            stacklevel=3,
         )
 
 
@@ -157,17 +194,18 @@ def measure_beam(
         args = beam_arguments(p, mask, include_stopped)
         correction = checks.finite("ddof", ddof)
         columns = columns_of(p)
+        device = device_for(columns.device, mask)
+        if device.settings and comm is not None:
+            scanning.refuse("in a scan each rank has whole beams: pass comm= to the scan alone")
         kernel = sums.beam_moments(columns.real, "beam")
-        state = columns.device.reduce(kernel, sums.elements(columns.n), args)
+        n = sums.elements(args.n)
+        state = device.reduce(kernel, n, args)
         if "time_offset" not in columns.arrays:
-            return BeamStats(state, p.time, correction)
-        timed = columns.device.reduce(
-            sums.beam_moments("f8", "beam"), sums.elements(columns.n), in_time(p, args)
-        )
-        drifted = columns.device.reduce(kernel, sums.elements(columns.n), at_mean_time(p, args))
-        return BeamStats(
-            state, p.time, correction, from_time(timed, p.time), drifted_sums.stamped(drifted, p.time)
-        )
+            return _stats_of(p.time, correction, state)
+        timed = device.reduce(sums.beam_moments("f8", "beam"), n, in_time(p, args))
+        drifted = device.reduce(kernel, n, at_mean_time(p, args))
+        at_position = from_time(timed, p.time), drifted_sums.stamped(drifted, p.time)
+        return _stats_of(p.time, correction, state, *at_position)
 
     first, *others = collective.from_all(comm, measure)
     return sum(others, first)
@@ -185,7 +223,7 @@ def beam_arguments(p: Particles, mask: Array | None = None, include_stopped: boo
         columns["weight"],
         columns["status"],
         columns.species,
-        columns.n,
+        in_use(columns.n),
         bool(include_stopped),
         masked=mask is not None,
         mask=None if mask is None else _mask(p, mask),
@@ -218,7 +256,7 @@ def at_mean_time(p: Particles, args: sums.Beam) -> sums.Beam:
 def from_time(states: Floats, time: float) -> Floats:
     """States of `in_time`, with `time` added to the offsets. That leaves the spreads all their digits."""
     states = states.copy()
-    states[..., [sums.CENTRE + 2, sums.LEAST + 2, sums.GREATEST + 2]] += time
+    states[..., sums.CENTRE + 2 : sums.SECOND : sums.VARIABLES] += time  # the centre and the extrema
     return states
 
 
@@ -226,9 +264,10 @@ def _mask(p: Particles, mask: Array) -> View:
     seen = view_or_convert(mask, "mask")
     if seen.dtype != bool and seen.size:
         raise TypeError(f"mask must be boolean, not {seen.dtype}; to choose by index, pass p[indices]")
-    if seen.shape != (len(p),):
-        raise ValueError(f"a mask for {len(p)} particles cannot have shape {seen.shape}")
-    device = columns_of(p).device
+    columns = columns_of(p)
+    if seen.shape != (columns.n,):
+        raise ValueError(f"a mask for {columns.n} particles cannot have shape {seen.shape}")
+    device = columns.device.shared
     return transfer.dense(seen) if seen.gpu == device.gpu else transfer.copy_to(device, seen)
 
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from numgpu.numbers.by_setting import minimum
 from numgpu.particles.columns import SpeciesColumns, charge_and_mass
 from numgpu.particles.energies import gamma_and_excess
 from numgpu.physics.jitable import jitable
@@ -45,8 +46,8 @@ _BATCH = 4
 
 def elements(n: int) -> int:
     """The reduction's length for n particles. An element is four of them, so that their loads overlap."""
-    tiles, rest = divmod(n, _LANES * _BATCH)
-    return tiles * _LANES + min(rest, _LANES)
+    tiles, rest = n // (_LANES * _BATCH), n % (_LANES * _BATCH)
+    return tiles * _LANES + minimum(rest, _LANES)
 
 
 @jitable
@@ -152,8 +153,7 @@ def merge(state: Pointer, other: Pointer) -> None:
 class Beam(NamedTuple):
     """n particles, of which those count that the `mask` has, if `masked`.
 
-    A slice is the n particles whose indices stand in `order` from `first` on. Snapshots have their positions,
-    momenta and statuses one after another, each being a row of the reduction with so many `elements`.
+    A slice is the n particles whose indices stand in `order` from `first` on.
     """
 
     position: Vectors
@@ -167,23 +167,20 @@ class Beam(NamedTuple):
     mask: Pointer[u1] = None
     order: Pointer[i8] = None
     first: i8 = 0
-    elements: i8 = 0
 
 
 @functools.cache
 def beam_moments(real: str, of: str) -> Reduction:
-    """`of` a "beam", of a "slice", whose FLOW is summed too, or of "snapshots"."""
+    """`of` a "beam", or of a "slice", whose FLOW is summed too."""
     sliced = of == "slice"
-    by_rows = of == "snapshots"
 
     @jitable
-    def read(place: int, row: int, args: Beam) -> tuple[Any, ...]:
+    def read(place: int, args: Beam) -> tuple[Any, ...]:
         i = min(place, args.n - 1)
         if sliced:
             i = args.order[args.first + i]
-        now = row * args.n + i
-        flags = (place < args.n, args.status[now], args.mask[i] if args.masked else np.uint8(1))
-        return i, flags, load(args.position, now), load(args.momentum, now), args.weight[i]
+        flags = (place < args.n, args.status[i], args.mask[i] if args.masked else np.uint8(1))
+        return i, flags, load(args.position, i), load(args.momentum, i), args.weight[i]
 
     @jitable
     def take(state: Pointer, particle: tuple[Any, ...], args: Beam) -> None:
@@ -202,19 +199,15 @@ def beam_moments(real: str, of: str) -> Reduction:
 
     @jitable
     def add(state: Pointer, element: int, args: Beam) -> None:
-        row = element // args.elements if by_rows else 0
-        element -= row * args.elements
         place = (element & -_LANES) * _BATCH + (element & (_LANES - 1))
-        a = read(place, row, args)
-        b = read(place + _LANES, row, args)
-        c = read(place + 2 * _LANES, row, args)
-        d = read(place + 3 * _LANES, row, args)
+        a = read(place, args)
+        b = read(place + _LANES, args)
+        c = read(place + 2 * _LANES, args)
+        d = read(place + 3 * _LANES, args)
         take(state, a, args)
         take(state, b, args)
         take(state, c, args)
         take(state, d, args)
 
     signature = signature_of(Beam, real=real)
-    return Reduction(
-        f"{of}_moments_{real}", signature, "f8", WIDTH, start, add, merge, unroll=1, by_rows=by_rows
-    )
+    return Reduction(f"{of}_moments_{real}", signature, "f8", WIDTH, start, add, merge, unroll=1)

@@ -12,6 +12,7 @@ from numgpu import checks, collective
 from numgpu.diagnostics.binning import Histogram
 from numgpu.diagnostics.binning import histogram as histogram_kernel
 from numgpu.diagnostics.edges import Axis, Binning, Edges, Rule, binning
+from numgpu.numbers.by_setting import each_setting
 from numgpu.ops.ranks import sum_over_ranks
 from numgpu.ops.scatter import passes
 from numgpu.ops.scatter.collect import Folding
@@ -23,6 +24,7 @@ from numgpu.runtime.records import code
 MOST_CELLS = 1 << 28
 
 
+@each_setting
 def histogram(
     x: Array,
     bins: Any = 10,
@@ -45,6 +47,7 @@ def histogram(
     return count(arrays, axes, "i8" if weights is None else "f8", reproducible, comm), axis.edges.copy()
 
 
+@each_setting
 def histogram2d(
     x: Array,
     y: Array,

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Iterable
 from typing import Any, Generic, TypeVar, overload
 
 import numpy as np
 
-from numgpu import pickling
+from numgpu import checks, pickling
 from numgpu.diagnostics import beam_sums as sums
 from numgpu.diagnostics.dispersion import Dispersed, dispersed
 from numgpu.physics.primitives import C
@@ -43,8 +42,7 @@ class Quantity:
         if moments is None:
             return self
         with np.errstate(all="ignore"):
-            value = np.array(self._compute(moments, *self._args))
-        return value if value.ndim else value.item()
+            return moments._handed_over(np.array(self._compute(moments, *self._args)))
 
 
 def table_line(label: str, cells: Iterable[Any]) -> str:
@@ -101,6 +99,9 @@ class Moments(Generic[Value]):
     def time(self) -> float:
         """The particles' time in s."""
         return self._time
+
+    def _handed_over(self, value: Floats) -> Any:
+        return value if value.ndim else value.item()
 
     def _sum(self, slot: Any) -> Floats:
         return self._state[..., slot]
@@ -170,7 +171,7 @@ class Moments(Generic[Value]):
 
     def _dispersed(self) -> Dispersed:
         momentum = np.stack([self._mean(k) for k in (3, 4, 5)], axis=-1)
-        return dispersed(self.covariance, momentum, self._sigma(_GAMMA))
+        return dispersed(self._covariance(), momentum, self._sigma(_GAMMA))
 
     def _dispersion(self, k: int) -> Floats:
         return self._dispersed().slopes[..., k]
@@ -182,11 +183,9 @@ class Moments(Generic[Value]):
     def _of_time(self, name: str) -> Any:
         if self._timed is not None:
             return getattr(Moments(self._timed, self._time, self._ddof), f"{name}_z")
-        warnings.warn(
+        checks.warn(
             f"{name}_t is NaN for particles at one time: take the beam from run.screens[k] or p.at_stop(), "
             'and its slices with along="t"',
-            RuntimeWarning,
-            stacklevel=3,
         )
         return np.full(self._state.shape[:-1], np.nan)
 
@@ -215,8 +214,7 @@ class Moments(Generic[Value]):
     @property
     def count(self) -> Any:
         """The number of macroparticles."""
-        counts = self._sum(sums.COUNT).astype(np.int64)
-        return counts if counts.ndim else counts.item()
+        return self._handed_over(self._sum(sums.COUNT).astype(np.int64))
 
     @Quantity
     def kinetic_energy(self) -> Any:
@@ -232,6 +230,9 @@ class Moments(Generic[Value]):
     @property
     def covariance(self) -> Floats:
         """The 6 × 6 covariance of x, y, z (m), ux, uy and uz."""
+        return self._handed_over(self._covariance())
+
+    def _covariance(self) -> Floats:
         with np.errstate(all="ignore"):
             entries = [self._moment(min(j, k), max(j, k)) for j in range(6) for k in range(6)]
         return np.stack(entries, axis=-1).reshape(*self._state.shape[:-1], 6, 6)
@@ -240,7 +241,7 @@ class Moments(Generic[Value]):
         """Each attribute but `covariance`, as for pandas. Those of t are for a beam at fixed position."""
         names = [name for name in QUANTITIES if self._timed is not None or not name.endswith("_t")]
         table = {name: getattr(self, name) for name in names}
-        return table | {"time": np.full(len(self._state), self._time)} if self._state.ndim > 1 else table
+        return table | {"time": self._time + np.zeros(len(self.count))} if np.ndim(self.count) else table
 
 
 QUANTITIES = ("time", "count", *(name for name, each in vars(Moments).items() if isinstance(each, Quantity)))

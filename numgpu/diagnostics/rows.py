@@ -8,12 +8,14 @@ from typing import Any, SupportsIndex, overload
 import numpy as np
 
 from numgpu import pickling
-from numgpu.diagnostics.beam import BeamStats
+from numgpu.diagnostics.beam import BeamStats, VariedStats
 from numgpu.diagnostics.moments import QUANTITIES, Floats, Moments
+from numgpu.numbers.parameters import as_array, values_of
+from numgpu.numbers.projection import settings_in
 
 
 class RunStats(tuple[BeamStats, ...]):
-    """A tuple with a BeamStats for each row of a run. Their attributes are here arrays over the rows."""
+    """A tuple with a BeamStats for each row of a run or a scan. Their attributes are here arrays over the rows."""
 
     __reduce__ = pickling.reduce
 
@@ -39,6 +41,8 @@ class RunStats(tuple[BeamStats, ...]):
     @property
     def count(self) -> Any:  # type: ignore[override]
         """The macroparticles in each row. Called, it is a tuple's `count`."""
+        if settings_in(self[:1]):
+            return self._moments.count
         counts = np.array([row.count for row in self], np.int64).view(_Counts)
         counts.rows = tuple(self)
         return counts
@@ -51,9 +55,18 @@ class RunStats(tuple[BeamStats, ...]):
 
     @functools.cached_property
     def _moments(self) -> Moments[Floats]:
-        times: Any = np.array([row.time for row in self])
-        times.flags.writeable = False
-        return Moments(np.array([row._state for row in self]), times, self[0]._ddof)
+        """In a scan, the rows' axis follows that of the settings."""
+        times: Any = as_array([row.time for row in self])
+        values_of(times).flags.writeable = False
+        kind: Any = VariedStats if isinstance(self[0], VariedStats) else Moments
+
+        def joined(sums: list[Floats]) -> Floats:
+            return np.moveaxis(np.array(sums), 0, -2)
+
+        at_position = []
+        if any(row._timed is not None for row in self):
+            at_position = [[row._timed_state() for row in self], [row._at_one_time() for row in self]]
+        return kind(joined([row._state for row in self]), times, self[0]._ddof, *map(joined, at_position))
 
 
 class _Counts(np.ndarray[Any, Any]):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-import warnings
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from numgpu.diagnostics import beam_sums as sums
 from numgpu.diagnostics.edges import Edges, binning
 from numgpu.diagnostics.moments import Floats, Moments, Quantity, table_line
 from numgpu.diagnostics.slice_sums import slice_states
+from numgpu.numbers.by_setting import each_setting
 from numgpu.particles import Particles, at_one_time, columns_of
 from numgpu.physics.primitives import C
 from numgpu.runtime.arrays import Array, View, view
@@ -108,6 +108,7 @@ class TimeSlices(SliceStats):
         return self._sum(sums.FLOW) / np.diff(self._edges)
 
 
+@each_setting
 def slice_stats(
     p: Particles,
     bins: Any = 10,
@@ -142,11 +143,9 @@ def slice_stats(
         extrema = [getattr(whole, f"{end}_{along}") for end in ("min", "max")] if whole.count else []
         if extrema and extrema[0] == extrema[1]:
             unit = _UNITS[along]
-            warnings.warn(
+            checks.warn(
                 f"all particles are at {along} = {extrema[0]:g} {unit}, so the slices span 1 {unit} about it "
                 "and their current means nothing: give the beam a length, or pass range=",
-                RuntimeWarning,
-                stacklevel=2,
             )
     axis = collective.together(comm, lambda: asked.on(columns_of(p).device, np.array(extrema)))
     collective.require_same(comm, lambda: {"their bins or range": axis.digest()})

@@ -19,6 +19,8 @@ from numgpu.surfaces.stops import Stop
 class Adjustment(abc.ABC):
     """Each method takes what the inner field's hook of that name gave, and by default leaves it as it is."""
 
+    _CACHES = ()
+
     @abc.abstractmethod
     def sampling(self, inner: Sampler, parameters: Record, numbers: Numbers) -> tuple[Sampler, Record]: ...
 

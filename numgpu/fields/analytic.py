@@ -65,7 +65,7 @@ class AnalyticField(Field):
         return analytic(formula.program, formula.signature(numbers), numbers), formula.arguments(device)
 
     def _entrances(self, plane: Face) -> tuple[Face, ...]:
-        return entrances.by_setting(self, plane, functools.partial(formula_entrances.measured, self))
+        return entrances.by_setting(self, plane, formula_entrances.measured, self)
 
     def _argument_names(self) -> tuple[str, ...]:
         return self._formula.names

@@ -7,6 +7,8 @@ import functools
 import math
 from typing import Any
 
+import numpy as np
+
 from numgpu import checks, pickling, units
 from numgpu.fields import entrances, probing, seams, segments, summing, wires
 from numgpu.fields.adjustment import Adjustment
@@ -21,9 +23,9 @@ from numgpu.fields.window import Window
 from numgpu.fields.within_bores import WithinBores, within_bores
 from numgpu.numbers import parameter_checks
 from numgpu.numbers.by_setting import (
-    highest,
-    in_any,
+    each_setting,
     is_nonzero,
+    lowest,
     varies,
 )
 from numgpu.numbers.parameters import values_of
@@ -32,7 +34,7 @@ from numgpu.runtime.cpu.device import CPU
 from numgpu.runtime.device import Device, Record
 from numgpu.surfaces.bores import Bore, OutsideBores, tabulate_bores
 from numgpu.surfaces.faces import AXES, Face
-from numgpu.surfaces.frames import Frame, turned
+from numgpu.surfaces.frames import Frame, covering, turned
 from numgpu.surfaces.stops import Stop
 from numgpu.unchanging import Unchanging
 
@@ -81,13 +83,16 @@ class Field(Unchanging, abc.ABC):
         require_no_solenoid(self, "oscillate")
         frequency = parameter_checks.finite("frequency", frequency)
         own = self._timing().frequency
-        if own and abs(highest(abs(frequency)) - own) < 0.01 * own:
-            raise ValueError(
-                f"{self!r} oscillates at {own:.6g} Hz already, and would be multiplied by a second cosine: "
-                "leave oscillating() out, and give phase= where the field is made or read"
-            )
+        parameter_checks.require(
+            abs(abs(frequency) - own) >= 0.01 * own,
+            "{!r} oscillates at {:.6g} Hz already, and would be multiplied by a second cosine: leave "
+            "oscillating() out, and give phase= where the field is made or read",
+            self,
+            own,
+        )
         return self._oscillating(frequency, parameter_checks.finite("phase", phase))
 
+    @each_setting
     def at(self, x: Any, y: Any, z: Any, t: Any = 0.0) -> tuple[NDArray, NDArray]:
         """E and B as NumPy arrays of shape (3, ...), at points (m) and times (s) that broadcast together."""
         return probing.probe(*reading(self, CPU, plain("f8")), self._timing(), x=x, y=y, z=z, t=t)
@@ -122,13 +127,13 @@ class Field(Unchanging, abc.ABC):
         """
 
     def _bounds(self, numbers: Numbers) -> Bounds:
-        """A box outside of which the field is zero in every setting, with room for rounding."""
+        """A box outside of which the field is zero, with room for rounding."""
         return EVERYWHERE
 
     def _slabs(self, numbers: Numbers) -> tuple[Slab, ...]:
         """The field is zero outside each of these too."""
         sides = zip(AXES, *self._bounds(numbers), strict=True)
-        return tuple(Slab(axis, low, high) for axis, low, high in sides if math.isfinite(high - low))
+        return tuple(Slab(axis, low, high) for axis, low, high in sides if lowest(high - low) < math.inf)
 
     def _faces(self) -> tuple[Face, ...]:
         """Where the field jumps, so that a step has to be cut."""
@@ -189,6 +194,7 @@ class Field(Unchanging, abc.ABC):
 class _Sum(Field):
     """A table is built once, and again only for another device or type."""
 
+    _CACHES = ("_built", "_known_faces")
     _known_faces: tuple[int, tuple[Face, ...]] = (-1, ())
 
     def __init__(self, fields: tuple[Field, ...], in_table: bool = False) -> None:
@@ -216,9 +222,8 @@ class _Sum(Field):
             elif own_wires := field._wires():
                 coils += own_wires
             else:
-                terms.append(
-                    Term(*field._sampling(device, numbers), field._bounds(numbers), field._slabs(numbers))
-                )
+                bounds = Bounds(*covering(*field._bounds(numbers)))
+                terms.append(Term(*field._sampling(device, numbers), bounds, field._slabs(numbers)))
         if coils:
             terms.append(Term(*wires.joined(coils, device, numbers), EVERYWHERE))
         return summing.sum_of(terms, magnets, device, numbers, self._in_table)
@@ -333,6 +338,10 @@ class _Adjusted(Field):
         return self._adjustment.outline(self._inner._outline())
 
     def _cell_grid(self) -> CellGrid | None:
+        return self._own_cell_grid
+
+    @functools.cached_property
+    def _own_cell_grid(self) -> CellGrid | None:
         cell_grid = self._inner._cell_grid()
         return cell_grid and self._adjustment.cell_grid(cell_grid)
 
@@ -376,10 +385,13 @@ def reading(field: Field, device: Device, numbers: Numbers) -> tuple[Sampler, Re
 
 def require_no_solenoid(field: Field, change: str) -> None:
     """A Bz that changes induces an E, which a Solenoid lacks."""
-    if any(part.kind == "solenoid" and in_any(is_nonzero(part.strength)) for part in field._outline()):
-        raise ValueError(
-            f"a Solenoid cannot {change}, since it is static: use a map, such as RZField.from_axis(z, Bz=...)"
-        )
+    for part in field._outline():
+        if part.kind == "solenoid":
+            parameter_checks.require(
+                np.logical_not(is_nonzero(part.strength)),
+                f"a Solenoid cannot {change}, since it is static: use a map, such as "
+                "RZField.from_axis(z, Bz=...)",
+            )
 
 
 def require_field(field: Any) -> None:

@@ -12,6 +12,8 @@ from numgpu.fields import entrances, wires
 from numgpu.fields.base import Field
 from numgpu.fields.sampler import Sampler
 from numgpu.numbers import parameter_checks
+from numgpu.numbers.by_setting import each_setting
+from numgpu.numbers.parameters import Floats
 from numgpu.numbers.roles import Numbers
 from numgpu.ops.host_values import finite_array
 from numgpu.runtime.device import Device, Record
@@ -27,21 +29,8 @@ class Coil(Field):
     """
 
     def __init__(self, points: Any, current: float, *, closed: bool = True) -> None:
-        path = finite_array("points", points)
-        if path.ndim != 2 or path.shape[1] != 3:
-            flipped = ": pass its transpose" * (path.ndim == 2 and len(path) == 3)
-            raise ValueError(f"points must have the shape (n, 3), not {path.shape}{flipped}")
+        self._path = _path(points, closed)
         self._current = parameter_checks.finite("current", current)
-        if closed:
-            path = np.concatenate([path, path[:1]])
-        self._path = np.concatenate([path[:1], path[1:][np.diff(path, axis=0).any(axis=1)]])
-        if len(self._path) < 2:
-            raise ValueError("points must hold two or more different points")
-        if closed and np.linalg.matrix_rank(self._path - self._path[0]) < 2:
-            raise ValueError(
-                "these points lie on one line, so the way back would cancel their field: "
-                "pass closed=False for a straight wire"
-            )
 
     def _sampling(self, device: Device, numbers: Numbers) -> tuple[Sampler, Record]:
         return wires.joined(self._wires(), device, numbers)
@@ -50,15 +39,34 @@ class Coil(Field):
         return (wires.Wire(self._path, mu_0 * self._current / (4 * math.pi)),)
 
     def _entrances(self, plane: Face) -> tuple[Face, ...]:
-        def measure(plane: Face) -> tuple[Face, ...]:
-            unit = Coil(self._path, 1.0, closed=False)
-            reach = 20 * float(np.linalg.norm(self._path, axis=1).max())
+        def measure(plane: Face, path: Floats) -> tuple[Face, ...]:
+            unit = Coil(path, 1.0, closed=False)
+            reach = 20 * float(np.linalg.norm(path, axis=1).max())
             return entrances.measured(
                 entrances.centred(plane), entrances.probed(unit), reach, ends_there=True
             )
 
-        faces = entrances.by_setting(self, plane, measure)
+        faces = entrances.by_setting(self, plane, measure, self._path)
         return tuple(face._replace(solenoid=self._current * face.solenoid) for face in faces)
 
     def __repr__(self) -> str:
-        return f"<Coil of {len(self._path) - 1:,} segments, with {self._current:g} A>"
+        return f"<Coil of {self._path.shape[0] - 1:,} segments, with {self._current:g} A>"
+
+
+@each_setting
+def _path(points: Any, closed: bool) -> Floats:
+    path = finite_array("points", points)
+    if path.ndim != 2 or path.shape[1] != 3:
+        flipped = ": pass its transpose" * (path.ndim == 2 and len(path) == 3)
+        raise ValueError(f"points must have the shape (n, 3), not {path.shape}{flipped}")
+    if closed:
+        path = np.concatenate([path, path[:1]])
+    path = np.concatenate([path[:1], path[1:][np.diff(path, axis=0).any(axis=1)]])
+    if len(path) < 2:
+        raise ValueError("points must hold two or more different points")
+    if closed and np.linalg.matrix_rank(path - path[0]) < 2:
+        raise ValueError(
+            "these points lie on one line, so the way back would cancel their field: "
+            "pass closed=False for a straight wire"
+        )
+    return path

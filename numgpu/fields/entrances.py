@@ -6,6 +6,7 @@ the field's own z axis, so the kick follows from the mean of B over the disc wit
 
 from __future__ import annotations
 
+import itertools
 import math
 import weakref
 from collections.abc import Callable, Iterable
@@ -17,8 +18,9 @@ from numgpu.checks import Vector
 from numgpu.errors import AccuracyError
 from numgpu.fields.segments import Segment
 from numgpu.grid import Floats
-from numgpu.numbers.by_setting import in_any, in_setting, is_nonzero, rounded, varies, where
-from numgpu.numbers.parameters import Number, NumberVec, leading, values_of
+from numgpu.numbers.by_setting import in_any, is_nonzero, rounded, simplified_vector, where
+from numgpu.numbers.parameters import Number, NumberVec, stacked, values_of
+from numgpu.numbers.projection import results_by_setting, settings_in
 from numgpu.physics.primitives import add_scaled, cross, dot, scale
 from numgpu.surfaces.curves import Curve
 from numgpu.surfaces.edge_shapes import RADII, EdgeShape
@@ -90,35 +92,43 @@ def with_kicks(faces: Iterable[Face], entrances: Entrances) -> tuple[Face, ...]:
     kept: list[Face] = []
     for face in faces:
         kicks: tuple[Face, ...] = ()
-        if face.direction == AXES[2] and not face.radius:
+        if face.direction == AXES[2] and not face.is_round:
             is_first = face.point[2] == face.low[2]
             kicks = entrances(Face(face.point, face.direction if is_first else (0.0, 0.0, -1.0)))
         kept += [kick._replace(low=face.low, high=face.high) for kick in kicks] or [face]
     return tuple(kept)
 
 
-def by_setting(owner: Any, plane: Face, measure: Entrances, version: Any = None) -> tuple[Face, ...]:
-    """Measure at a plane that may differ by setting. `owner` remembers the result for each `version`."""
+def by_setting(
+    owner: Any, plane: Face, measure: Callable[..., tuple[Face, ...]], *more: Any, version: Any = None
+) -> tuple[Face, ...]:
+    """`measure(plane, *more)`, whose arguments may differ by setting.
+
+    If they do not, `owner` remembers the result for each `version`.
+    """
     numbers = (*plane.point, *plane.direction)
-    if not varies(*numbers):
+    if not (settings := settings_in((numbers, more))):
         known = _remembered.setdefault(owner, {})
         if (numbers, version) not in known:
             if len(known) >= _MOST_REMEMBERED:
                 known.clear()
-            known[numbers, version] = measure(plane)
+            known[numbers, version] = measure(plane, *more)
         return known[numbers, version]
-    found: list[Face] = []
-    settings = np.arange(len(values_of(leading(numbers))))
-    for setting in settings.tolist():
-        x, y, z, nx, ny, nz = (in_setting(part, setting) for part in numbers)
-        own = by_setting(owner, Face((x, y, z), (nx, ny, nz)), measure, version)
-        found += only_where(settings == setting, own)
-    if found and any(in_any(is_nonzero(rounded(part, np.zeros_like))) for part in numbers):
+    each = results_by_setting(measure, (Face(*plane[:2]), *more), {}, range(settings))
+    if any(each) and any(in_any(is_nonzero(rounded(part, np.zeros_like))) for part in numbers):
         raise AccuracyError(
             "the kick where this field's Bz is cut off has no slopes: cut it at a fixed place in the field, "
             "and move both together with shifted"
         )
-    return tuple(found)
+    return tuple(map(_of_all_settings, itertools.zip_longest(*each)))
+
+
+def _of_all_settings(each: tuple[Face | None, ...]) -> Face:
+    """From that of each setting, or None for one that lacks it."""
+    absent = next(filter(None, each))._replace(low=(math.nan,) * 3, high=(math.nan,) * 3, solenoid=0.0)
+    face = stacked([own or absent for own in each], "the edge of a field")
+    point, direction, low, high = map(simplified_vector, face[:4])
+    return Face(point, direction, low, high, solenoid=face.solenoid, shape=face.shape)
 
 
 def probed(field: Any, t: float = 0.0) -> NormalB:

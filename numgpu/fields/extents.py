@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from numgpu.numbers.by_setting import call_where, maximum, minimum
 from numgpu.numbers.parameters import Number, NumberVec
 
 
@@ -15,7 +17,7 @@ class Timing(NamedTuple):
     At its `snapshots`, which rise, its course in time has a corner.
     """
 
-    frequency: float = 0.0
+    frequency: Number = 0.0
     start: float = -math.inf
     end: float = math.inf
     snapshots: tuple[float, ...] = ()
@@ -26,13 +28,18 @@ ALWAYS = Timing()
 
 def common_timing(timings: Iterable[Timing]) -> Timing:
     frequencies, starts, ends, snapshots = zip(ALWAYS, *timings, strict=True)
-    return Timing(max(frequencies), max(starts), min(ends), tuple(sorted(set().union(*snapshots))))
+    return Timing(
+        functools.reduce(maximum, frequencies), max(starts), min(ends), tuple(sorted(set().union(*snapshots)))
+    )
 
 
 def require_known(timing: Timing, first: float, last: float, what: str) -> None:
     """Raise unless the field is known from one time to another, to rounding. `what` needs those times."""
-    if timing.start <= first <= last <= timing.end:
-        return
+    is_outside = (minimum(first, last) < timing.start) | (maximum(first, last) > timing.end)
+    call_where(is_outside, _require_near, timing, first, last, what)
+
+
+def _require_near(timing: Timing, first: float, last: float, what: str) -> None:
     slack = 1e-12 * (timing.end - timing.start) + 4 * math.ulp(max(abs(first), abs(last)))
     if not (timing.start - slack <= min(first, last) and max(first, last) <= timing.end + slack):
         needed = f"at t = {first:.10g} s" if first == last else f"from t = {first:.10g} s to {last:.10g} s"
@@ -51,19 +58,16 @@ class Detail(NamedTuple):
 
     in_space: bool = True
     kinks: int = 0
-    gradient: float = 0.0
-    thickness: float = 0.0
-    fineness: float = 0.0
+    gradient: Number = 0.0
+    thickness: Number = 0.0
+    fineness: Number = 0.0
 
 
 SMOOTH = Detail(in_space=False)
 
 
 class Slab(NamedTuple):
-    """The points with low ≤ x · normal ≤ high. Unlike a box, it stays as thin when it is rotated.
-
-    It may differ by setting. `reach_in_tube` gives the plain range that covers them all.
-    """
+    """The points with low ≤ x · normal ≤ high. Unlike a box, it stays as thin when it is rotated."""
 
     normal: NumberVec
     low: Number

@@ -8,7 +8,6 @@ import numpy as np
 
 from numgpu.errors import AccuracyError, FunctionError
 from numgpu.fields import entrances
-from numgpu.numbers.by_setting import highest, varies
 from numgpu.runtime.user_code.formula import reads_time
 from numgpu.surfaces.edge_shapes import RADII
 from numgpu.surfaces.faces import Face
@@ -19,7 +18,7 @@ _TIMES = 1.37 * 10.0 ** np.arange(-15, 1)
 _FEW_RADII = RADII[::16]
 
 
-def measured(field: Any, plane: Face) -> tuple[Face, ...]:
+def measured(plane: Face, field: Any) -> tuple[Face, ...]:
     plane = entrances.centred(plane)
     for reach in _REACHES.tolist():
         try:
@@ -33,10 +32,8 @@ def measured(field: Any, plane: Face) -> tuple[Face, ...]:
 
 
 def _within(field: Any, plane: Face, reach: float) -> tuple[Face, ...]:
-    plain = _with_plain_parameters(field)
-
     def means(t: float) -> Any:
-        return entrances.disc_means(plane, entrances.probed(plain, t), reach * _FEW_RADII)
+        return entrances.disc_means(plane, entrances.probed(field, t), reach * _FEW_RADII)
 
     first = means(0.0)
     later = _TIMES.tolist() if reads_time(field._formula.program.snapshot.code) else []
@@ -48,11 +45,6 @@ def _within(field: Any, plane: Face, reach: float) -> tuple[Face, ...]:
         )
     if not first.any():
         return ()
-    if plain is not field:
-        raise AccuracyError(
-            f"`between` cuts off the Bz of {field!r}, and the kick of that edge cannot follow parameters "
-            "that vary: give the function plain numbers, and vary a factor on the field"
-        )
     return entrances.measured(plane, entrances.probed(field), reach, ends_there=False)
 
 
@@ -66,21 +58,3 @@ def _means_if_known(means: Any, t: float, otherwise: Any) -> Any:
 
 def _are_close(a: Any, b: Any) -> bool:
     return bool((np.abs(a - b) <= 1e-9 * np.abs(b)).all())
-
-
-def _with_plain_parameters(field: Any) -> Any:
-    """The field itself, or one with a value that is not zero in the place of each Parameter."""
-
-    def plain(number: Any) -> float:
-        return (highest(abs(number)) or 1.0) if varies(number) else number
-
-    formula = field._formula
-    parameters = dict(formula._given)
-    for name, value in formula._given.items():
-        if varies(value):
-            parameters[name] = plain(value)
-        elif getattr(value, "dtype", None) == np.dtype(object):
-            parameters[name] = np.vectorize(plain, [float])(value)
-    if all(parameters[name] is value for name, value in formula._given.items()):
-        return field
-    return type(field)(formula._original, **parameters)

@@ -10,6 +10,7 @@ import numpy as np
 from numgpu.fields.base import Field, reading, require_field
 from numgpu.fields.extents import Timing, require_known
 from numgpu.fields.gather_kernel import Gather, gather_kernel
+from numgpu.numbers.by_setting import each_setting
 from numgpu.numbers.roles import plain
 from numgpu.particles import Particles, columns_of
 from numgpu.particles.columns import Columns
@@ -19,6 +20,7 @@ from numgpu.runtime.user_code import faults
 from numgpu.runtime.user_code.program import blaming, sites_of
 
 
+@each_setting
 def gather(field: Field, p: Particles, *, out: Any = None) -> tuple[Array, Array]:
     """E (V/m) and B (T) at the particles and their time: two arrays of shape (3, len(p)) beside them.
 

@@ -169,7 +169,7 @@ class MeshField(MeshStorage, Field):
         if not self._layout.magnetic:
             return ()
         measure = functools.partial(map_entrances.measured, self, radial=self._AXES[0] == "r")
-        faces = entrances.by_setting(self._data, plane, measure, vars(self._data).get("updates"))
+        faces = entrances.by_setting(self._data, plane, measure, version=vars(self._data).get("updates"))
         return self._oscillation.of_amplitudes(faces) if self._oscillation else faces
 
     def _map_ends(self) -> Ends | None:

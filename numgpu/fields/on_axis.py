@@ -28,8 +28,8 @@ from numgpu.fields.sampler import Bounds, Sampled, Sampler
 from numgpu.fields.uneven import Nodes, UnevenAxis, cell_at
 from numgpu.grid import Floats, rising_nodes
 from numgpu.numbers import by_setting, parameter_checks
-from numgpu.numbers.by_setting import in_any, is_nonzero
-from numgpu.numbers.parameters import values_of
+from numgpu.numbers.by_setting import highest, in_any, is_nonzero
+from numgpu.numbers.parameters import Number, in_turn
 from numgpu.numbers.roles import Numbers, widened
 from numgpu.ops import transfer
 from numgpu.ops.host_values import finite_array
@@ -68,7 +68,7 @@ def from_axis(z: Any, Ez: Any, Bz: Any, frequency: float, phase: float) -> Field
     for name, table in tables.items():
         if len(table) > 1:
             static = f"{name} is complex, so it needs a frequency: pass frequency=, in Hz"
-            parameter_checks.require(values_of(oscillation.frequency) != 0, static, oscillation.frequency)
+            parameter_checks.require(oscillation.frequency != 0, static)
         peak = max(float(np.abs(part).max()) for part in table) or 1.0
         later = Oscillation(oscillation.frequency, oscillation.phase - math.pi / 2)
         for part, wave in zip(table, (oscillation, later), strict=False):
@@ -177,34 +177,30 @@ class AxisField(Field):
         if self._name == "Ez":
             return ()
         k = self._wave_number()
+        kicks = entrances.by_setting(self._profile.coefficients, plane, self._kicks, k, version=k)
+        return self._oscillation.of_amplitudes(kicks)
+
+    def _kicks(self, plane: Face, k: float) -> tuple[Face, ...]:
+        curve = _curve(self._profile)
 
         def normal_B(points: Floats, normal: Vector) -> Floats:
-            curve, z = _curve(self._profile), points[2]
+            z = points[2]
             return normal[2] * (
                 curve(z) - (points[0] ** 2 + points[1] ** 2) / 4 * (curve(z, 2) + k**2 * curve(z))
             )
 
-        def measure(plane: Face) -> tuple[Face, ...]:
-            plane = entrances.centred(plane)
-            along = entrances.just_inside(plane)[2] - self._ends[0]
-            bore = self._bores()[0]
-            if (
-                not 0 < along < bore.length
-                or abs(_curve(self._profile)(plane.point[2])) < _FAINT * self._size()
-            ):
-                return ()
-            square = bore.squares.values[int(along / bore.length * (len(bore.squares.values) - 1))]
-            return entrances.measured(
-                plane, normal_B, min(1.5 * math.sqrt(square), _WIDEST), ends_there=False
-            )
-
-        kicks = entrances.by_setting(self._profile.coefficients, plane, measure, k)
-        return self._oscillation.of_amplitudes(kicks)
+        plane = entrances.centred(plane)
+        along = entrances.just_inside(plane)[2] - self._ends[0]
+        bore = _bore(self._profile, self._size(), k)
+        if not 0 < along < bore.length or abs(curve(plane.point[2])) < _FAINT * self._size():
+            return ()
+        square = bore.squares.values[int(along / bore.length * (len(bore.squares.values) - 1))]
+        return entrances.measured(plane, normal_B, min(1.5 * math.sqrt(square), _WIDEST), ends_there=False)
 
     def _bores(self) -> tuple[Bore, ...]:
-        return (_bore(self._profile, self._size(), self._wave_number()),)
+        return (in_turn(functools.partial(_bore, self._profile, self._size()), self._wave_number()),)
 
-    def _wave_number(self) -> float:
+    def _wave_number(self) -> Number:
         return math.tau * self._timing().frequency / C
 
     def _size(self) -> float:
@@ -217,11 +213,11 @@ class AxisField(Field):
         return Detail(fineness=_fineness(self._profile))
 
     def _outline(self) -> tuple[Part, ...]:
-        return (Part("cavity" if self._timing().frequency else "map", *self._ends),)
+        return (Part("cavity" if highest(self._timing().frequency) else "map", *self._ends),)
 
     def __repr__(self) -> str:
         frequency = self._oscillation.frequency
-        wave = f", at {frequency} Hz and phase {self._oscillation.phase}" if self._timing().frequency else ""
+        wave = f", at {frequency} Hz and phase {self._oscillation.phase}" * in_any(is_nonzero(frequency))
         least = math.sqrt(self._bores()[0].squares.least)
         reach = f" and r up to {least:.2g} m or more" if least < _WIDEST else ""
         return f"<RZField from {self._name} on the axis for z in {self._ends} m{reach}{wave}>"

@@ -12,9 +12,9 @@ from numgpu.fields.adjustment import Adjustment
 from numgpu.fields.extents import Part, Timing
 from numgpu.fields.sampler import Gradient, Sampled, Sampler
 from numgpu.numbers.by_setting import (
-    highest,
     in_any,
     is_nonzero,
+    without_slopes,
 )
 from numgpu.numbers.dual import slope_count
 from numgpu.numbers.parameters import Number
@@ -90,7 +90,7 @@ class Oscillation(Adjustment):
         )
 
     def timing(self, inner: Timing) -> Timing:
-        return inner._replace(frequency=inner.frequency + highest(abs(self.frequency)))
+        return inner._replace(frequency=inner.frequency + without_slopes(abs(self.frequency)))
 
     def outline(self, inner: tuple[Part, ...]) -> tuple[Part, ...]:
         return tuple(part._replace(kind="cavity") if part.kind == "map" else part for part in inner)

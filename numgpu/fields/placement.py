@@ -17,14 +17,16 @@ from numgpu.fields.sampler import Bounds, CellGrid, Sampled, Sampler
 from numgpu.fields.segments import Segment
 from numgpu.fields.wires import Wire
 from numgpu.numbers.by_setting import (
-    highest,
-    in_setting,
+    common,
+    has_slopes,
     largest_finite,
     maximum,
     minimum,
-    varies,
+    plain_vector,
+    where,
+    without_slopes,
 )
-from numgpu.numbers.parameters import Number
+from numgpu.numbers.parameters import Number, in_turn
 from numgpu.numbers.roles import Numbers
 from numgpu.physics.jitable import jitable
 from numgpu.physics.primitives import Real, Vec, dot, scale, subtract
@@ -33,7 +35,7 @@ from numgpu.runtime.records import ParameterVec, parameter, signature_of
 from numgpu.surfaces import faces
 from numgpu.surfaces.bores import Bore
 from numgpu.surfaces.faces import Face
-from numgpu.surfaces.frames import Frame, box_from, covering, nested, point_from, point_in, vector_from
+from numgpu.surfaces.frames import Frame, box_from, in_lab, nested, point_from, point_in, vector_from
 from numgpu.surfaces.stops import Placed, Stop
 
 _LAB = Frame()
@@ -69,26 +71,26 @@ class Placement(Adjustment):
         return Placement(self.describe(earlier.text), factor, frame, self.rotated or earlier.rotated)
 
     def bounds(self, inner: Bounds, numbers: Numbers) -> Bounds:
-        low, high = covering(*box_from(self.frame, *inner))
+        low, high = box_from(self.frame, *inner)
         margin = (self._margin([*low, *high], numbers),) * 3
         return Bounds(subtract(low, margin), subtract(high, scale(-1, margin)))
 
     def slabs(self, inner: tuple[Slab, ...], numbers: Numbers) -> tuple[Slab, ...]:
         def placed(slab: Slab) -> Slab:
-            normal = vector_from(self.frame, slab.normal)
-            shift = dot(normal, self.frame.origin)
+            normal = plain_vector(in_lab(self.frame, slab.normal))
+            shift = without_slopes(dot(normal, self.frame.origin))
             margin = self._margin([slab.low, slab.high], numbers)
             return Slab(normal, slab.low + shift - margin, slab.high + shift + margin)
 
         return tuple(map(placed, inner))
 
-    def _margin(self, lengths: list[Number], numbers: Numbers) -> float:
+    def _margin(self, lengths: list[Number], numbers: Numbers) -> Number:
         """What rounding can add to a position on its way into the frame."""
-        largest = highest(largest_finite(*lengths, *self.frame.origin))
+        largest = largest_finite(*lengths, *self.frame.origin)
         return 16 * float(np.finfo(numbers.geometry).eps) * largest
 
     def detail(self, inner: Detail) -> Detail:
-        factor = highest(abs(self.factor))
+        factor = without_slopes(abs(self.factor))
         return inner._replace(gradient=factor * inner.gradient, thickness=factor * inner.thickness)
 
     def faces(self, inner: tuple[Face, ...]) -> tuple[Face, ...]:
@@ -107,7 +109,7 @@ class Placement(Adjustment):
         return tuple(segments.placed(segment, self.frame.origin, self.factor) for segment in inner)
 
     def wires(self, inner: tuple[Wire, ...]) -> tuple[Wire, ...]:
-        if not inner or varies(*(number for vector in self.frame for number in vector)):
+        if not inner or any(has_slopes(number) for vector in self.frame for number in vector):
             return ()
         return tuple(
             Wire(np.column_stack(point_from(self.frame, tuple(wire.points.T))), self.factor * wire.strength)
@@ -118,18 +120,21 @@ class Placement(Adjustment):
         return tuple(Placed(edge, self.frame) for edge in inner)
 
     def cell_grid(self, inner: CellGrid) -> CellGrid:
-        """Cells along the lab's axes that are about as large in the first setting, as ordering needs."""
-        frame = Frame._make(tuple(in_setting(part, 0) for part in vector) for vector in self.frame)
+        """Cells along the lab's axes that are about as large."""
+        frame = Frame._make(map(plain_vector, self.frame))
         if inner.radial:
             z = frame.origin[2] + frame[3][2] * inner.origin[2]
-            if abs(frame[3][2]) < _UPRIGHT:
+            if common(abs(frame[3][2]) < _UPRIGHT):
                 inner = inner._replace(spacing=(min(inner.spacing[::2]),) * 3)
             length = inner.spacing[2] * inner.shape[2]
-            return inner._replace(origin=(*inner.origin[:2], z if frame[3][2] > 0 else z - length))
-        nearest = np.abs(frame[1:]).argmax(axis=0)
+            return inner._replace(origin=(*inner.origin[:2], where(frame[3][2] > 0, z, z - length)))
+        nearest = common(in_turn(lambda axes: tuple(np.abs(axes).argmax(axis=0).tolist()), frame[1:]))
         x, y, z = (inner.spacing[k] for k in nearest)
-        end = np.add(inner.origin, np.multiply(inner.shape, inner.spacing)).tolist()
-        origin, _ = box_from(frame, inner.origin, end)
+        end = [
+            low + cells * size
+            for low, cells, size in zip(inner.origin, inner.shape, inner.spacing, strict=True)
+        ]
+        origin, _ = box_from(frame, inner.origin, (end[0], end[1], end[2]))
         return inner._replace(origin=origin, spacing=(x, y, z), shape=tuple(inner.shape[k] for k in nearest))
 
     def outline(self, inner: tuple[Part, ...]) -> tuple[Part, ...]:

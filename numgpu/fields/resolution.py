@@ -7,9 +7,21 @@ import weakref
 from typing import NamedTuple
 
 from numgpu.fields.base import Field
-from numgpu.fields.extents import SMOOTH
 from numgpu.fields.fineness import LEAST_CELLS
 from numgpu.fields.strides import least_along_z, span_of
+from numgpu.numbers.by_setting import (
+    Mask,
+    highest,
+    in_any,
+    lowest,
+    maximum,
+    minimum,
+    numbers_in,
+    over,
+    table_of,
+    where,
+)
+from numgpu.numbers.parameters import values_of
 from numgpu.numbers.roles import plain
 from numgpu.runtime import tables
 from numgpu.runtime.device import Device
@@ -50,26 +62,31 @@ _known: weakref.WeakKeyDictionary[Field, dict[Device, Resolution]] = weakref.Wea
 def resolution_of(field: Field, device: Device) -> Resolution:
     on_devices = _known.setdefault(field, {})
     if device not in on_devices:
-        most_parts = math.inf if all(term._detail() == SMOOTH for term in field._terms()) else MOST_PARTS
-        on_devices[device] = _tabulate(field, device)._replace(most_parts=most_parts)
+        on_devices[device] = _tabulate(field, device)
     return on_devices[device]
 
 
 def _tabulate(field: Field, device: Device) -> Resolution:
     limited = []
+    has_detail: Mask = False
     for term in field._terms():
         detail = term._detail()
-        if detail.in_space or detail.gradient or detail.fineness:
+        matters = detail.in_space | (values_of(detail.gradient) != 0) | (values_of(detail.fineness) != 0)
+        has_detail = has_detail | matters
+        if in_any(matters):
             z0, z1 = span_of(term._slabs(plain("f8")))
-            z = (z1 - z0) / FEWEST_STEPS_ACROSS if detail.in_space and z1 > z0 else math.inf
+            z = where(z1 > z0, (z1 - z0) / FEWEST_STEPS_ACROSS, math.inf) if detail.in_space else math.inf
             if cells := term._cell_grid():
-                z = max(z, LEAST_CELLS * cells.spacing[2])
-            z = min(z, 1 / detail.fineness) if detail.fineness else z
-            if detail.gradient or z < math.inf:
+                z = maximum(z, LEAST_CELLS * cells.spacing[2])
+            z = minimum(z, over(1.0, detail.fineness))
+            if highest(detail.gradient) or lowest(z) < math.inf:
                 limited.append(((z0, z1), [z, -detail.gradient, -detail.thickness]))
+    most_parts = where(has_detail, float(MOST_PARTS), math.inf)
     if not limited:
-        return ANY_STEP
+        return ANY_STEP._replace(most_parts=most_parts)
     least = least_along_z(limited, [math.inf, 0.0, 0.0])
     rows = [Reach(end, z, -gradient, -thickness) for end, (z, gradient, thickness) in least]
     table = tables.upload_rows(device, signature_of(Reach), rows)
-    return Resolution(table, len(rows) - 1, min(row.z for row in rows), max(row.gradient for row in rows))
+    (z,) = numbers_in(table_of([row.z for row in rows]).min(axis=0, keepdims=True))
+    (gradient,) = numbers_in(table_of([row.gradient for row in rows]).max(axis=0, keepdims=True))
+    return Resolution(table, len(rows) - 1, z, gradient, most_parts)

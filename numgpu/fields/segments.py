@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from numgpu.fields.sampler import Sampled, Sampler
-from numgpu.numbers.by_setting import choose, highest, lowest, rounded, varies, where
-from numgpu.numbers.parameters import Number, NumberVec, leading, values_of
+from numgpu.numbers.by_setting import choose, common, highest, lowest, rounded, varies, where
+from numgpu.numbers.parameters import Number, NumberVec, in_turn, leading, values_of
 from numgpu.numbers.roles import Numbers
 from numgpu.physics.jitable import jitable
 from numgpu.physics.primitives import ZERO, Real, Vec, value_of
@@ -59,9 +59,16 @@ def placed(segment: Segment, offset: NumberVec, factor: Number) -> Segment:
     return moved._replace(B=B, dBy_dx=factor * segment.dBy_dx, dBx_dy=factor * segment.dBx_dy)
 
 
-def crowded(magnets: Sequence[Sequence[Segment]]) -> set[int]:
+def crowded(magnets: Sequence[Sequence[Segment]]) -> frozenset[int]:
     """The numbers of the multipoles that a line has no room for, since a segment holds only one."""
-    spans = [(lowest(s.z0), highest(s.z1), k) for k, own in enumerate(magnets) for s in own if s.order]
+    spans = [(s.z0, s.z1, k) for k, own in enumerate(magnets) for s in own if s.order]
+    may_overlap = _overlapping([(lowest(z0), highest(z1), k) for z0, z1, k in spans])
+    if not may_overlap or not varies(*itertools.chain.from_iterable(spans)):
+        return may_overlap
+    return common(in_turn(_overlapping, spans))
+
+
+def _overlapping(spans: list[tuple[float, float, int]]) -> frozenset[int]:
     left_out = set()
     reached = -math.inf
     for z0, z1, k in sorted(spans):
@@ -69,7 +76,7 @@ def crowded(magnets: Sequence[Sequence[Segment]]) -> set[int]:
             left_out.add(k)
         else:
             reached = z1
-    return left_out
+    return frozenset(left_out)
 
 
 @jitable

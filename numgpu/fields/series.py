@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -22,6 +22,8 @@ from numgpu.numbers.by_setting import (
     identical,
     in_any,
     is_nonzero,
+    maximum,
+    minimum,
 )
 from numgpu.numbers.roles import Numbers, plain
 from numgpu.physics.jitable import jitable
@@ -48,6 +50,8 @@ class FieldSeries(Field):
     The snapshots may be any fields, on different grids too, and are not copied. Those of one kind share their
     code, so hundreds compile as two do.
     """
+
+    _CACHES = ("_built",)
 
     def __init__(self, times: Any, fields: Iterable[Field]) -> None:
         self._times = UnevenAxis(rising_nodes("times", times, 2))
@@ -101,8 +105,8 @@ class FieldSeries(Field):
         return FieldSeries(self.times, [field._oscillating(frequency, phase) for field in self._fields])
 
     def _bounds(self, numbers: Numbers) -> Bounds:
-        corners = np.array([field._bounds(numbers) for field in self._fields])
-        return Bounds(tuple(corners[:, 0].min(axis=0).tolist()), tuple(corners[:, 1].max(axis=0).tolist()))
+        lows, highs = zip(*(field._bounds(numbers) for field in self._fields), strict=True)
+        return Bounds(_across(minimum, lows), _across(maximum, highs))
 
     def _faces(self) -> tuple[Face, ...]:
         return self._blended([field._faces() for field in self._fields])
@@ -149,7 +153,7 @@ class FieldSeries(Field):
 
     def _detail(self) -> Detail:
         details = [term._detail() for field in self._fields for term in field._terms()]
-        return Detail(*map(max, zip(*details, strict=True)))
+        return Detail(*_across(maximum, details))
 
     def _outline(self) -> tuple[Part, ...]:
         return tuple(dict.fromkeys(part for field in self._fields for part in field._outline()))
@@ -164,6 +168,10 @@ class FieldSeries(Field):
     def __repr__(self) -> str:
         first, last = self._times.nodes[[0, -1]]
         return f"<FieldSeries of {len(self._fields)} snapshots from {first} s to {last} s>"
+
+
+def _across(pick: Callable[[Any, Any], Any], rows: Sequence[Sequence[Any]]) -> Any:
+    return tuple(functools.reduce(pick, column) for column in zip(*rows, strict=True))
 
 
 def _edge_records(field: Field) -> tuple[Any, ...]:

@@ -6,7 +6,7 @@ cells and a period, even where it has met no field yet.
 
 from __future__ import annotations
 
-import bisect
+import functools
 import math
 import weakref
 from typing import Any, NamedTuple
@@ -15,6 +15,19 @@ import numpy as np
 
 from numgpu.fields.base import Field
 from numgpu.fields.extents import Slab
+from numgpu.numbers.by_setting import (
+    choose,
+    highest,
+    in_any,
+    maximum,
+    minimum,
+    numbers_in,
+    over,
+    table_of,
+    where,
+    whole,
+)
+from numgpu.numbers.parameters import Number, values_of
 from numgpu.numbers.roles import plain
 from numgpu.physics.jitable import jitable
 from numgpu.physics.primitives import C, floor
@@ -23,7 +36,7 @@ from numgpu.runtime.device import Device
 from numgpu.runtime.records import Pointer, f8, i4, signature_of
 from numgpu.surfaces.faces import reach_in_tube
 
-Span = tuple[float, float]
+Span = tuple[Number, Number]
 CELLS_A_STEP = 3.5
 """A step's stages are at most half of it apart, so one of them falls in the two cells round any node."""
 STEPS_ACROSS = 64
@@ -31,6 +44,7 @@ STEPS_ACROSS = 64
 STEPS_A_PERIOD = 4
 AMONG_KINKS = 0.01
 """The factor on the tolerance in a map of order 1. The estimate of a step's error hardly sees a kink."""
+_NO_KINKS = 0.0, 0.0
 _ON_A_KINK = 1e-5
 """Of the way from one kink to the next."""
 
@@ -102,53 +116,79 @@ def has_unbounded_detail(field: Field) -> bool:
 def span_of(slabs: tuple[Slab, ...]) -> Span:
     """Where along z a term with these slabs lies."""
     reaches = [(-math.inf, math.inf), *(reach_in_tube(*slab, 2) for slab in slabs)]
-    return max(first for first, _ in reaches), min(last for _, last in reaches)
+    firsts, lasts = zip(*reaches, strict=True)
+    return functools.reduce(maximum, firsts), functools.reduce(minimum, lasts)
 
 
-def least_along_z(limited: list[tuple[Span, list[float]]], free: list[float]) -> list[tuple[float, Any]]:
-    """The end of each stretch of z, with the least of each limit there. A span includes its ends."""
-    spans = [
-        (z0 - 1e-12 * abs(z0), math.nextafter(z1 + 1e-12 * abs(z1), math.inf)) for (z0, z1), _ in limited
-    ]
-    edges = sorted({-math.inf, math.inf}.union(*spans))
-    least = np.full((len(edges) - 1, len(free)), free)
-    for (z0, z1), (_, limits) in zip(spans, limited, strict=True):
-        inside = slice(bisect.bisect_left(edges, z0), bisect.bisect_left(edges, z1))
-        least[inside] = np.minimum(least[inside], limits)
-    return list(zip(edges[1:], least.tolist(), strict=True))
+def least_along_z(limited: list[tuple[Span, list[Number]]], free: list[float]) -> list[tuple[Number, Any]]:
+    """The end of each stretch of z, with the least of each limit there. A span includes its ends.
+
+    Each setting has its own order of the ends. Where two meet, the stretch between them is empty.
+    """
+    edges = table_of([*(end for span, _ in limited for end in span), -math.inf, math.inf])
+    edges[0::2] -= 1e-12 * np.abs(edges[0::2])
+    edges[1::2] = np.nextafter(edges[1::2] + 1e-12 * np.abs(edges[1::2]), math.inf)
+    order = np.argsort(edges, axis=0, kind="stable")
+    ranks = np.argsort(order, axis=0)
+    limits = table_of([*(limit for _, own in limited for limit in own), *free])
+    limits = limits.reshape(len(limited) + 1, len(free), -1)
+    least = np.empty((len(edges) - 1, len(free), max(edges.shape[1], limits.shape[2])))
+    least[:] = limits[-1]
+    firsts, lasts = ranks[0:-2:2], ranks[1:-2:2]
+    for k, (low, high) in enumerate(
+        zip(firsts.min(axis=1).tolist(), lasts.max(axis=1).tolist(), strict=True)
+    ):
+        inside: Any = True
+        if edges.shape[1] > 1:
+            rows = np.arange(low, high)[:, None, None]
+            inside = (firsts[k] <= rows) & (rows < lasts[k])
+        np.minimum(least[low:high], limits[k], out=least[low:high], where=inside)
+    edges = np.take_along_axis(edges, order, axis=0)
+    kept = (edges[1:] > edges[:-1]).any(axis=1)
+    ends, columns = numbers_in(edges[1:][kept]), numbers_in(least[kept].reshape(-1, least.shape[2]))
+    return [(end, columns[k * len(free) : (k + 1) * len(free)]) for k, end in enumerate(ends)]
 
 
 def _tabulate(field: Field) -> list[Stride]:
-    terms = [term for term in field._terms() if term._detail().in_space or term._timing().frequency]
-    kinks = [*sorted(set(filter(None, map(_kinks, terms)))), (0.0, 0.0)]
-    ranks = {each: k for k, each in enumerate(kinks)}
+    terms = [term for term in field._terms() if term._detail().in_space or highest(term._timing().frequency)]
+    kinks = [*map(_kinks, terms), _NO_KINKS]
+    spacings, places = (table_of([each[k] for each in kinks]) for k in range(2))
+    order = np.lexsort(np.broadcast_arrays(places, np.where(spacings > 0, spacings, math.inf)), axis=0)
+    ranks = numbers_in(np.argsort(order, axis=0).astype(float))
     limited = [
-        (span_of(term._slabs(plain("f8"))), [*_limits(term), ranks[_kinks(term) or kinks[-1]]])
-        for term in terms
+        (span_of(term._slabs(plain("f8"))), [*_limits(term), ranks[k]]) for k, term in enumerate(terms)
     ]
-    rows = least_along_z(limited, [math.inf] * 4 + [1.0, len(kinks) - 1])
-    return [Stride._make((end, *limits, *reversed(kinks[int(rank)]))) for end, (*limits, rank) in rows]
+    rows = []
+    for end, (*limits, rank) in least_along_z(limited, [math.inf] * 4 + [1.0, len(terms)]):
+        finest = order[values_of(whole(rank)), np.arange(order.shape[1])]
+        spacing, place = (choose(finest, [each[k] for each in kinks]) for k in range(2))
+        rows.append(Stride._make((end, *limits, place, spacing)))
+    return rows
 
 
-def _kinks(term: Field) -> tuple[float, float] | None:
+def _kinks(term: Field) -> tuple[Number, Number]:
     """Their spacing along z, and the place of one. On uneven or tilted nodes that is only a guess."""
     cells, count = term._cell_grid(), term._detail().kinks
-    return (cells.spacing[2] / count, cells.origin[2]) if cells and count and cells.shape[2] > 1 else None
+    has_kinks = cells and count and in_any(cells.shape[2] > 1)
+    return (cells.spacing[2] / count, cells.origin[2]) if cells and has_kinks else _NO_KINKS
 
 
-def _limits(term: Field) -> list[float]:
+def _limits(term: Field) -> list[Number]:
     """In a Stride's order."""
     detail = term._detail()
     cells = term._cell_grid()
     lengths = [math.inf] * 3
-    for normal, low, high in term._slabs(plain("f8")):
+    for normal, low, high in term._slabs(plain("f8")) if detail.in_space else ():
         for k in range(3):
-            if detail.in_space and normal[k] and high > low:
-                lengths[k] = min(lengths[k], (high - low) / abs(normal[k]) / (1 if cells else STEPS_ACROSS))
+            limits = (normal[k] != 0) & (high > low)
+            across = (high - low) / where(limits, abs(normal[k]), 1.0) / (1 if cells else STEPS_ACROSS)
+            lengths[k] = minimum(lengths[k], where(limits, across, math.inf))
     if cells:
         for k, axis in enumerate((0, 0, 2) if cells.radial else range(3)):
-            if cells.shape[axis] > 1:
-                lengths[k] = min(lengths[k], CELLS_A_STEP * cells.spacing[axis])
-    frequency = term._timing().frequency
-    ct = C / (STEPS_A_PERIOD * frequency) if frequency else math.inf
-    return [*lengths, ct, AMONG_KINKS if detail.kinks else 1.0]
+            if in_any(cells.shape[axis] > 1):
+                lengths[k] = minimum(lengths[k], CELLS_A_STEP * cells.spacing[axis])
+    return [
+        *lengths,
+        over(C, STEPS_A_PERIOD * term._timing().frequency),
+        AMONG_KINKS if detail.kinks else 1.0,
+    ]

@@ -13,6 +13,7 @@ import numpy as np
 from numgpu.fields import segments, table
 from numgpu.fields.sampler import CellGrid, Gradient, Sampled, Sampler, Term
 from numgpu.fields.segments import Segment
+from numgpu.numbers.by_setting import each_setting
 from numgpu.numbers.roles import Numbers
 from numgpu.physics.jitable import jitable
 from numgpu.physics.local_field import LocalField, add_fields
@@ -114,6 +115,7 @@ def _gradient_of_pair(first: Gradient, second: Gradient) -> Gradient:
     return gradient
 
 
+@each_setting
 def common_cell_grid(cell_grids: Sequence[CellGrid]) -> CellGrid:
     """The cells of the grid that is costliest to read, continued over the others."""
     costliest = max(cell_grids, key=lambda each: (not each.cached, each.loads, math.prod(each.shape)))

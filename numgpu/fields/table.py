@@ -18,6 +18,7 @@ import numpy as np
 
 from numgpu.fields.gradients import without_cache
 from numgpu.fields.sampler import Gradient, Sampled, Sampler, Term, every_part, no_cache
+from numgpu.numbers.by_setting import highest, lowest
 from numgpu.numbers.roles import Numbers
 from numgpu.physics.jitable import jitable
 from numgpu.physics.local_field import NOTHING, LocalField, add_fields, constant_field
@@ -112,8 +113,8 @@ def _span(term: Term, axis: int) -> tuple[float, float]:
         return low, high
     for slab in term.slabs:
         first, last = reach_in_tube(*slab, axis)
-        low = max(low, first)
-        high = min(high, last)
+        low = max(low, lowest(first))
+        high = min(high, highest(last))
     return low, max(low, high)
 
 

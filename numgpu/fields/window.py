@@ -7,8 +7,6 @@ import functools
 import math
 from typing import Annotated, Any, NamedTuple
 
-import numpy as np
-
 from numgpu.fields.adjustment import Adjustment
 from numgpu.fields.entrances import JUST_INSIDE, Entrances, is_between, just_inside, only_where
 from numgpu.fields.extents import Part, Slab
@@ -22,6 +20,7 @@ from numgpu.numbers.by_setting import (
     lowest,
     maximum,
     minimum,
+    stored_as,
     where,
     without_slopes,
 )
@@ -51,15 +50,15 @@ class Window(Adjustment):
 
     def bounds(self, inner: Bounds, numbers: Numbers) -> Bounds:
         z0, z1 = self._rounded(numbers)
-        low = max(inner.low[2], z0)
-        high = max(low, min(inner.high[2], z1))
+        low = maximum(inner.low[2], z0)
+        high = maximum(low, minimum(inner.high[2], z1))
         return Bounds((*inner.low[:2], low), (*inner.high[:2], high))
 
     def slabs(self, inner: tuple[Slab, ...], numbers: Numbers) -> tuple[Slab, ...]:
         return (*inner, Slab(AXES[2], *self._rounded(numbers)))
 
-    def _rounded(self, numbers: Numbers) -> list[float]:
-        return np.array([lowest(self.z0), highest(self.z1)], numbers.geometry).tolist()
+    def _rounded(self, numbers: Numbers) -> list[Number]:
+        return [stored_as(z, numbers.geometry) for z in (self.z0, self.z1)]
 
     def faces(self, inner: tuple[Face, ...]) -> tuple[Face, ...]:
         kept = [face for face in map(self._clipped, inner) if is_present(face)]

@@ -13,7 +13,8 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 
 from numgpu.fields.sampler import Sampled, Sampler
-from numgpu.numbers.parameters import Number
+from numgpu.numbers.by_setting import common, each_setting
+from numgpu.numbers.parameters import Floats, Number
 from numgpu.numbers.roles import Numbers, widened
 from numgpu.physics.biot_savart import segment_field
 from numgpu.physics.jitable import jitable
@@ -22,6 +23,7 @@ from numgpu.physics.primitives import Real, Vec
 from numgpu.runtime.arrays import view
 from numgpu.runtime.device import Device, Record
 from numgpu.runtime.records import Pointer, f8, i4, i8, scalar_type, signature_of
+from numgpu.runtime.scan_device import device_for
 from numgpu.runtime.tables import read_row, upload_rows
 from numgpu.runtime.teams import TEAM, from_member, is_in_team, member
 
@@ -54,17 +56,24 @@ class Wires(NamedTuple):
 
 def joined(wires: Sequence[Wire], device: Device, numbers: Numbers) -> tuple[Sampler, Record]:
     """The sum of wires."""
-    points = np.concatenate([wire.points for wire in wires])
-    leading = np.concatenate([[_NO_WIRE] + [k] * (len(wire.points) - 1) for k, wire in enumerate(wires)])
+    corners = _corners([wire.points for wire in wires])
+    length, strands, _ = common(corners.shape)
+    strengths = upload_rows(device, (widened(numbers.parameter),), [(wire.strength,) for wire in wires])
+    on_device = device_for(device, corners).holding_copy(view(corners), np.int64)
+    return wire_sampler(numbers, strands > 1), Wires(on_device, length, strands, strengths)
+
+
+@each_setting
+def _corners(paths: list[Floats]) -> Floats:
+    points = np.concatenate(paths)
+    leading = np.concatenate([[_NO_WIRE] + [k] * (len(path) - 1) for k, path in enumerate(paths)])
     strands = TEAM if len(points) > FEWEST_TO_SHARE else 1
     each = -(-(len(points) - 1) // strands)
     places = np.arange(each + 1)[:, None] + each * np.arange(strands)
     corners = np.empty((*places.shape, 4), np.int64)
     corners[..., :3] = points.take(places, axis=0, mode="clip").view(np.int64)
     corners[..., 3] = np.where(places < len(points), leading.take(places, mode="clip"), _NO_WIRE)
-    strengths = upload_rows(device, (widened(numbers.parameter),), [(wire.strength,) for wire in wires])
-    on_device = device.holding_copy(view(corners), np.int64)
-    return wire_sampler(numbers, strands > 1), Wires(on_device, each + 1, strands, strengths)
+    return corners
 
 
 def _biot_savart(of_member: Callable[..., LocalField], is_shared: bool) -> Callable[..., LocalField]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from numgpu.numbers.by_setting import call_where
 from numgpu.ops.transfer import to_numpy
 from numgpu.particles import declarations
 from numgpu.particles.columns import Columns, SpeciesColumns, charge_and_mass
@@ -80,15 +81,19 @@ def require_physical(columns: Columns) -> None:
     """Refuse a negative magnetic moment or B, which only an edit can have made."""
     for name, meaning in (("magnetic_moment", "p⊥²/(2mB)"), ("B", "the strength of the field")):
         values = columns[name].owner
-        if not columns.n or standard.min(values) >= 0:  # NaN hides the least
-            continue
-        on_host = to_numpy(values)
-        if (negative := on_host[on_host < 0]).size:
-            raise ValueError(
-                f"{name} is negative for {negative.size:,} guiding centre(s), down to {negative.min():.6g}, "
-                f"and {meaning} cannot be: correct the step that changed it, or limit it with "
-                f"g.{name}[g.{name} < 0] = 0"
-            )
+        if columns.n:  # NaN hides the least
+            is_sound = type(columns.n) is int and standard.min(values) >= 0
+            call_where(np.logical_not(is_sound), _require_positive, name, meaning, values)
+
+
+def _require_positive(name: str, meaning: str, values: Array) -> None:
+    on_host = to_numpy(values)
+    if (negative := on_host[on_host < 0]).size:
+        raise ValueError(
+            f"{name} is negative for {negative.size:,} guiding centre(s), down to {negative.min():.6g}, "
+            f"and {meaning} cannot be: correct the step that changed it, or limit it with "
+            f"g.{name}[g.{name} < 0] = 0"
+        )
 
 
 def energy_or_pitch(columns: Columns, wants_pitch: bool) -> Array:

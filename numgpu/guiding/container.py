@@ -11,6 +11,8 @@ from numgpu.fields.base import Field, require_field
 from numgpu.fields.gradients import require_smooth
 from numgpu.guiding import conversions
 from numgpu.guiding.columns import GYRATION, energy_or_pitch, require_physical
+from numgpu.numbers.by_setting import each_setting
+from numgpu.numbers.parameter_checks import require
 from numgpu.numbers.roles import plain
 from numgpu.ops import transfer
 from numgpu.particles import Particles, columns_of, intake
@@ -21,8 +23,9 @@ from numgpu.particles.ensemble import Column, Ensemble, any_columns_of, of_kind
 from numgpu.particles.extra import dtype_of, seen_columns
 from numgpu.physics.primitives import C
 from numgpu.reductions import standard
-from numgpu.runtime import choice
 from numgpu.runtime.arrays import Array, View, view_or_convert
+from numgpu.runtime.device import Device
+from numgpu.runtime.scan_device import with_room
 from numgpu.species import Species, electron
 
 MAX_GAMMA = 1e12
@@ -65,14 +68,13 @@ class GuidingCentres(Ensemble):
         n = intake.common_length(seen | own, device)
         intake.check_species(species, n)
         _require_charge(species)
-        placed = next((array for array in (seen | own).values() if array.shape), seen["x"])
-        backend = choice.holding(placed) if device is None else choice.named(device)
-        require_smooth(field._sampling(backend, plain("f8"))[0])
+        backend = intake.backend_for(device, seen | own, n, species, field)
+        require_smooth(field._sampling(backend.shared, plain("f8"))[0])
         arrays = {name: intake.own_copy(backend, array, n, np.float64) for name, array in seen.items()}
         arrays |= {name: intake.own_copy(backend, array, n, dtype_of(array)) for name, array in own.items()}
         energy = arrays.pop("kinetic_energy")
         pitch = arrays.pop("pitch")
-        most_energy = MAX_GAMMA * float(np.max(species.mass, initial=0)) * C * C
+        most_energy = MAX_GAMMA * np.max(species.mass, initial=0) * C * C
         _require_within(energy, 0, most_energy, "J: multiply a value in eV by scipy.constants.e")
         _require_within(pitch, -1, 1, "as v∥/v does: pass the cosine of a pitch angle")
         self._hold(arrays | {name: backend.new(n, np.float64, name) for name in GYRATION}, species)
@@ -87,14 +89,14 @@ class GuidingCentres(Ensemble):
         columns = columns_of(p)
         require_field(field)
         _require_charge(p.species)
-        if columns.has_births and standard.sum(p.status == UNBORN):
-            raise ValueError(
-                "guiding centres have no birth times: pass the born ones, as in p[p.status != -4]"
-            )
-        device = columns.device
-        require_smooth(field._sampling(device, plain("f8"))[0])
+        if columns.has_births:
+            unborn = "guiding centres have no birth times: pass the born ones, as in p[p.status != -4]"
+            require(standard.sum(p.status == UNBORN) == 0, unborn)
+        device = with_room(columns.device, columns.n, field)
+        require_smooth(field._sampling(device.shared, plain("f8"))[0])
         momentum = [transfer.copy_to(device, columns[name], np.float64) for name in _MOMENTUM]
-        arrays = _shared_columns(columns) | {name: device.new(len(p), np.float64, name) for name in GYRATION}
+        arrays = _shared_columns(columns, device)
+        arrays |= {name: device.new(columns.n, np.float64, name) for name in GYRATION}
         centres = of_kind(GuidingCentres, arrays, columns.held_species, p.time, columns.share)
         conversions.convert(conversions.centres_from_particles, centres._columns, field, *momentum)
         return centres
@@ -108,15 +110,16 @@ class GuidingCentres(Ensemble):
         require_field(field)
         require_physical(any_columns_of(self))
         turned = any_columns_of(self.copy())
+        turned.vary_with(field, gyrophase)
         seen = view_or_convert(gyrophase, "gyrophase")
         intake.common_length({"x": turned["x"], "gyrophase": seen}, self.device)
-        phases = intake.own_copy(turned.device, seen, len(self), np.float64)
+        phases = intake.own_copy(turned.device, seen, turned.n, np.float64)
         _require_within(phases, -1e15, 1e15, "rad")
-        if conversions.convert(conversions.particles_from_centres, turned, field, phases):
-            raise ValueError(
-                "some of these guiding centres have no particle, since B vanishes there or E × B exceeds the "
-                "speed of light: leave them out, as in g[g.status == 0] after a run"
-            )
+        require(
+            conversions.convert(conversions.particles_from_centres, turned, field, phases) == 0,
+            "some of these guiding centres have no particle, since B vanishes there or E × B exceeds the "
+            "speed of light: leave them out, as in g[g.status == 0] after a run",
+        )
         momentum_of = dict(zip(GYRATION, _MOMENTUM, strict=True))
         arrays = {momentum_of.get(name, name): column for name, column in turned.arrays.items()}
         for name, column in arrays.items():
@@ -133,6 +136,7 @@ class GuidingCentres(Ensemble):
         """v∥/v, positive along B, in a read-only array beside them."""
         return energy_or_pitch(any_columns_of(self), wants_pitch=True)
 
+    @each_setting
     def to_dict(self) -> dict[str, np.ndarray[Any, Any]]:
         """A NumPy copy of each array, with `kinetic_energy` and `pitch`, as for `pandas.DataFrame`."""
         derived = {
@@ -153,21 +157,22 @@ def no_momentum() -> NoReturn:
     )
 
 
-def _shared_columns(columns: Columns) -> dict[str, View]:
+def _shared_columns(columns: Columns, device: Device) -> dict[str, View]:
     """Copies of those that particles and their centres have in common."""
     return {
-        name: transfer.copy_to(columns.device, column, np.float64 if name in _PLACE else None)
+        name: transfer.copy_to(device, column, np.float64 if name in _PLACE else None)
         for name, column in columns.arrays.items()
         if name not in (*_MOMENTUM, BIRTH_TIME.name)
     }
 
 
+@each_setting
 def _require_charge(species: Species) -> None:
     if not np.all(species.charge):
         raise ValueError("a particle without charge has no guiding centre: track it as Particles")
 
 
 def _require_within(array: View, low: float, high: float, advice: str) -> None:
+    message = f"{array.name} is {{}}, and must lie from {low:g} to {{:.3g}} {advice}"
     for value in (standard.min(array.owner), standard.max(array.owner)) if array.size else ():
-        if not low <= value <= high:
-            raise ValueError(f"{array.name} is {value}, and must lie from {low:g} to {high:.3g} {advice}")
+        require((low <= value) & (value <= high), message, value, high)

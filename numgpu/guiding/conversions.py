@@ -10,9 +10,11 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 
 from numgpu.fields.base import Field
-from numgpu.fields.extents import require_known
+from numgpu.fields.extents import Timing, require_known
 from numgpu.fields.sampler import Sampler
 from numgpu.guiding.columns import NO_B, CentreColumns, centre_columns, gyration_columns, gyration_of
+from numgpu.numbers.by_setting import Mask
+from numgpu.numbers.parameters import in_turn
 from numgpu.numbers.roles import plain
 from numgpu.ops.transfer import to_numpy
 from numgpu.particles.columns import Columns, TimeOffsets, charge_and_mass, time_offset
@@ -25,6 +27,7 @@ from numgpu.runtime.arrays import View, view
 from numgpu.runtime.device import Device
 from numgpu.runtime.kernels import Loop
 from numgpu.runtime.records import Pointer, f8, i1, signature_of
+from numgpu.runtime.scan_device import device_for
 from numgpu.runtime.user_code import faults
 from numgpu.runtime.user_code.program import blaming, sites_of
 
@@ -49,13 +52,14 @@ class Conversion(NamedTuple):
 Body = Callable[..., None]
 
 
-def convert(make_body: Callable[[Body], Body], columns: Columns, field: Field, *operands: View) -> bool:
+def convert(make_body: Callable[[Body], Body], columns: Columns, field: Field, *operands: View) -> Mask:
     """Run one of this module's kernels on guiding centres. Returns whether it set the alarm."""
-    device = columns.device
+    device = device_for(columns.device, field)
     time = columns.time.get()
-    offsets = to_numpy(columns["time_offset"].owner) if columns.time_offsets.given and columns.n else [0.0]
-    require_known(field._timing(), time + np.min(offsets), time + np.max(offsets), "a guiding centre")
-    sampler, parameters = field._sampling(device, plain("f8"))
+    if math.isfinite(field._timing().end - field._timing().start):
+        offsets = to_numpy(columns["time_offset"].owner) if columns.time_offsets.given else np.zeros(1)
+        in_turn(_require_known, field._timing(), time, offsets)
+    sampler, parameters = field._sampling(device.shared, plain("f8"))
     kernel = bound_kernel(make_body, sampler, device)
     alarm = view(device.zeros(1, np.int8))
     args = Conversion(
@@ -70,7 +74,12 @@ def convert(make_body: Callable[[Body], Body], columns: Columns, field: Field, *
     )
     with faults.watching(device, sites_of(sampler.users)):
         device.foreach(kernel, columns.n, args)
-    return bool(device.download(alarm)[0])
+    return device.download(alarm)[0] != 0
+
+
+def _require_known(timing: Timing, time: float, offsets: Any) -> None:
+    offsets = offsets if len(offsets) else [0.0]
+    require_known(timing, time + np.min(offsets), time + np.max(offsets), "a guiding centre")
 
 
 def bound_kernel(make_body: Callable[[Body], Body], sampler: Sampler, device: Device) -> Loop:

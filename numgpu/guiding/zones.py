@@ -6,13 +6,13 @@ and a step may reach that box and go one stride into it.
 
 from __future__ import annotations
 
+import functools
 import math
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from numgpu.fields.adjustment import Adjustment
 from numgpu.fields.base import Field, _Adjusted
@@ -21,6 +21,8 @@ from numgpu.fields.extents import Slab
 from numgpu.fields.flux import FluxField
 from numgpu.fields.series import FieldSeries
 from numgpu.fields.strides import CELLS_A_STEP, STEPS_ACROSS
+from numgpu.numbers.by_setting import each_setting, highest, maximum, over, where
+from numgpu.numbers.parameters import Floats, Number
 from numgpu.numbers.roles import plain
 from numgpu.physics.jitable import jitable
 from numgpu.physics.primitives import Vec, dot, sqrt, subtract
@@ -112,15 +114,15 @@ def zones_of(field: Field, device: Device) -> Zones:
     on_devices = _known.setdefault(field, {})
     if device not in on_devices:
         found = dict.fromkeys(_zones(field))
-        rows = [zone for zone in found if zone and _most_per_stride(zone)]
-        short = _SHORT / max(map(_most_per_stride, rows)) if rows else math.inf
+        rows = [zone for zone in found if zone and highest(_most_per_stride(zone))]
+        short = over(_SHORT, functools.reduce(maximum, map(_most_per_stride, rows), 0.0))
         table = tables.upload_rows(device, signature_of(Zone), rows) if rows else None
         on_devices[device] = Zones(table, len(rows), int(None in found), short * short)
     return on_devices[device]
 
 
-def _most_per_stride(zone: Zone) -> float:
-    return max(zone.x.per_stride, zone.y.per_stride, zone.z.per_stride)
+def _most_per_stride(zone: Zone) -> Number:
+    return maximum(maximum(zone.x.per_stride, zone.y.per_stride), zone.z.per_stride)
 
 
 def _zones(field: Field) -> Iterator[Zone | None]:
@@ -131,7 +133,7 @@ def _zones(field: Field) -> Iterator[Zone | None]:
                 yield zone and _placed(zone, term._adjustment)
             for window in term._adjustment.slabs((), _NUMBERS):
                 low, high = (-math.inf, -math.inf, window.low), (math.inf, math.inf, window.high)
-                yield _box(low, high, np.subtract(high, low) / _steps_across(term))
+                yield _box(low, high, [size / _steps_across(term) for size in subtract(high, low)])
         elif isinstance(term, FieldSeries):
             for snapshot in term._fields:
                 yield from _zones(snapshot)
@@ -141,32 +143,37 @@ def _zones(field: Field) -> Iterator[Zone | None]:
 
 def _own_zone(term: Field) -> Zone | None:
     if isinstance(term, Coil):
-        first, last = term._path.min(axis=0), term._path.max(axis=0)
-        _, width, length = np.sort(last - first)
-        return _box(first, last, [max(width / _STEPS_ACROSS_PLAIN, length / STEPS_ACROSS)] * 3)
+        return _round_a_coil(term._path)
     low, high = term._bounds(_NUMBERS)
-    sizes = np.subtract(high, low)
+    sizes = subtract(high, low)
     if isinstance(term, FluxField):
-        dr, dz = term._r[1] - term._r[0], term._z[1] - term._z[0]
-        return _box(low, high, CELLS_A_STEP * np.array([dr, dr, dz]), is_radial=True)
+        dr, dz = (CELLS_A_STEP * float(nodes[1] - nodes[0]) for nodes in (term._r, term._z))
+        return _box(low, high, [dr, dr, dz], is_radial=True)
     if cells := term._cell_grid():
         spacing = np.where(np.greater(cells.shape, 1), cells.spacing, math.inf)
-        return _box(low, high, np.minimum(CELLS_A_STEP * spacing, sizes / 2), cells.radial)
+        return _box(low, high, np.minimum(CELLS_A_STEP * spacing, np.divide(sizes, 2)).tolist(), cells.radial)
     if term._detail().in_space and np.isinf(sizes).all():
         return None
-    return _box(low, high, sizes / _steps_across(term))
+    return _box(low, high, [size / _steps_across(term) for size in sizes])
+
+
+@each_setting
+def _round_a_coil(path: Floats) -> Zone:
+    first, last = path.min(axis=0), path.max(axis=0)
+    _, width, length = np.sort(last - first).tolist()
+    return _box(first.tolist(), last.tolist(), [max(width / _STEPS_ACROSS_PLAIN, length / STEPS_ACROSS)] * 3)
 
 
 def _steps_across(term: Field) -> int:
     return STEPS_ACROSS if term._detail().in_space and not term._cell_grid() else _STEPS_ACROSS_PLAIN
 
 
-def _box(low: ArrayLike, high: ArrayLike, strides: ArrayLike, is_radial: bool = False) -> Zone:
+def _box(
+    low: Sequence[Number], high: Sequence[Number], strides: Sequence[Number], is_radial: bool = False
+) -> Zone:
     x, y, z = (
-        Side(axis, first, last, 0.0, 1 / stride if stride > 0 else 0.0)
-        for axis, (first, last, stride) in zip(
-            AXES, np.column_stack([low, high, strides]).tolist(), strict=True
-        )
+        Side(axis, first, last, 0.0, 1 / where(stride > 0, stride, math.inf))
+        for axis, first, last, stride in zip(AXES, low, high, strides, strict=True)
     )
     return Zone(x, y, z, int(is_radial))
 

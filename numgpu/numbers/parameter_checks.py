@@ -2,33 +2,39 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from numgpu import checks
-from numgpu.numbers.by_setting import Mask, in_setting, length_of, varies
-from numgpu.numbers.parameters import Number, NumberVec, Parameter, leading, values_of
+from numgpu.numbers.by_setting import Mask, call_where, length_of, varies
+from numgpu.numbers.parameters import Number, NumberVec, Parameter, values_of
 
 
 def real(name: str, value: Any) -> Number:
     """A real number, which may be infinite or NaN."""
-    return _checked(checks.real, name, value) if type(value) is Parameter else checks.real(name, value)
+    return _as_parameter(value) if varies(value) else checks.real(name, value)
 
 
 def finite(name: str, value: Any) -> Number:
     """A finite real number."""
     if type(value) is float and value - value == 0:
         return value
-    return _checked(checks.finite, name, value) if type(value) is Parameter else checks.finite(name, value)
+    return _checked(checks.finite, name, value, -math.inf) if varies(value) else checks.finite(name, value)
 
 
 def positive(name: str, value: Any) -> Number:
     """A finite number above zero."""
-    if type(value) is Parameter:
-        return _checked(checks.positive, name, value)
-    return checks.positive(name, value)
+    return _checked(checks.positive, name, value, 0.0) if varies(value) else checks.positive(name, value)
+
+
+def not_negative(name: str, value: Any) -> Number:
+    """A finite number that is zero or more."""
+    number = finite(name, value)
+    require(values_of(number) >= 0, f"{name} must be zero or more, not {{}}", number)
+    return number
 
 
 def vector(name: str, value: Any) -> NumberVec:
@@ -51,26 +57,25 @@ def direction(name: str, value: Any) -> NumberVec:
     return x / length, y / length, z / length
 
 
-def require(holds: Mask, message: str, *numbers: Number) -> None:
-    """Raise ValueError unless a condition holds in all settings.
+def require(holds: Mask, message: str, *numbers: Any, error: type[Exception] = ValueError) -> None:
+    """Raise for the settings in which a condition does not hold. The message is formatted with their numbers."""
 
-    The message is formatted with the numbers of the first setting that fails.
-    """
-    if holds is True or np.all(holds):
-        return
-    setting = int(np.argmin(holds))
-    text = message.format(*(in_setting(number, setting) for number in numbers))
-    raise ValueError(f"{_place(leading(numbers), setting)}, {text}" if varies(*numbers) else text)
+    def refuse(*own: Any) -> NoReturn:
+        raise error(message.format(*own))
+
+    if holds is not True:
+        call_where(np.logical_not(values_of(holds)), refuse, *numbers)
 
 
-def _checked(check: Callable[[str, float], float], name: str, value: Parameter) -> Parameter:
-    """Each check is of a range, so the extremes settle it. NumPy takes a NaN for both."""
-    for setting in int(value.values.argmin()), int(value.values.argmax()):
-        check(f"{_place(value, setting)}, {name}", in_setting(value, setting))
-    if value.slopes is not None:
-        require(np.isfinite(value.slopes).all(axis=1), f"{name} has a slope that is not finite", value)
-    return value
+def _as_parameter(value: Any) -> Parameter:
+    if value.dtype.kind == "c":
+        raise TypeError(f"{value!r} is complex, and must be a real number")
+    return value if type(value) is Parameter else Parameter(value.name, value.values)
 
 
-def _place(parameter: Any, setting: int) -> str:
-    return f"in setting {setting} of {parameter.name}"
+def _checked(check: Callable[[str, float], float], name: str, value: Any, above: float) -> Parameter:
+    number = _as_parameter(value)
+    call_where(~((above < number.values) & (number.values < math.inf)), check, name, number)
+    if number.slopes is not None:
+        require(np.isfinite(number.slopes).all(axis=1), f"{name} has a slope that is not finite", number)
+    return number

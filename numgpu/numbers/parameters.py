@@ -1,90 +1,111 @@
-"""A number on the host that has a value for each setting, and may carry slopes."""
+"""Numbers, arrays and other things that have a value for each setting of a scan.
+
+Arithmetic and NumPy's functions give in each setting the bits that plain values would. The usual ones take
+all settings in one call of NumPy, and any other is called for each in turn.
+"""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
+import functools
+import operator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
-Floats: TypeAlias = np.ndarray[Any, Any]
-Partials: TypeAlias = Sequence[Callable[..., Any]]
-"""A function's derivative by each argument, from its result and then all its arguments."""
+from numgpu.numbers import projection, scanning
+from numgpu.numbers.partials import PARTIALS, Partials
 
-_POWER: Partials = (
-    lambda f, a, b: np.where(b == 0, 0.0, b * np.power(a, b - 1)),
-    lambda f, a, b: np.where(f == 0, 0.0, f * np.log(a)),
-)
-_MAGNITUDE: Partials = (lambda f, a: np.copysign(1.0, a),)
-_STEPWISE: Partials = (lambda *_: 0.0,) * 2
-_PARTIALS: dict[np.ufunc, Partials] = {
-    np.add: (lambda f, a, b: 1.0, lambda f, a, b: 1.0),
-    np.subtract: (lambda f, a, b: 1.0, lambda f, a, b: -1.0),
-    np.multiply: (lambda f, a, b: b, lambda f, a, b: a),
-    np.divide: (lambda f, a, b: np.divide(1, b), lambda f, a, b: -f / b),
-    np.remainder: (lambda f, a, b: 1.0, lambda f, a, b: -(a // b)),
-    np.minimum: (lambda f, a, b: a <= b, lambda f, a, b: a > b),
-    np.maximum: (lambda f, a, b: a >= b, lambda f, a, b: a < b),
-    np.hypot: (lambda f, a, b: a / f, lambda f, a, b: b / f),
-    np.arctan2: (lambda f, a, b: b / (a * a + b * b), lambda f, a, b: -a / (a * a + b * b)),
-    np.positive: (lambda f, a: 1.0,),
-    np.negative: (lambda f, a: -1.0,),
-    np.square: (lambda f, a: 2 * a,),
-    np.reciprocal: (lambda f, a: -f * f,),
-    np.sqrt: (lambda f, a: 0.5 / f,),
-    np.cbrt: (lambda f, a: 1 / (3 * f * f),),
-    np.exp: (lambda f, a: f,),
-    np.exp2: (lambda f, a: f * math.log(2),),
-    np.expm1: (lambda f, a: np.exp(a),),
-    np.log: (lambda f, a: 1 / a,),
-    np.log2: (lambda f, a: 1 / (a * math.log(2)),),
-    np.log10: (lambda f, a: 1 / (a * math.log(10)),),
-    np.log1p: (lambda f, a: 1 / (1 + a),),
-    np.sin: (lambda f, a: np.cos(a),),
-    np.cos: (lambda f, a: -np.sin(a),),
-    np.tan: (lambda f, a: 1 + f * f,),
-    np.arcsin: (lambda f, a: 1 / np.sqrt(1 - a * a),),
-    np.arccos: (lambda f, a: -1 / np.sqrt(1 - a * a),),
-    np.arctan: (lambda f, a: 1 / (1 + a * a),),
-    np.sinh: (lambda f, a: np.cosh(a),),
-    np.cosh: (lambda f, a: np.sinh(a),),
-    np.tanh: (lambda f, a: np.cosh(a) ** -2,),
-    np.arcsinh: (lambda f, a: 1 / np.hypot(a, 1),),
-    np.arccosh: (lambda f, a: 1 / np.sqrt(a * a - 1),),
-    np.arctanh: (lambda f, a: 1 / (1 - a * a),),
-    **dict.fromkeys((np.power, np.float_power), _POWER),
-    **dict.fromkeys((np.absolute, np.fabs), _MAGNITUDE),
-    **dict.fromkeys((np.radians, np.deg2rad), (lambda f, a: math.pi / 180,)),
-    **dict.fromkeys((np.degrees, np.rad2deg), (lambda f, a: 180 / math.pi,)),
-    **dict.fromkeys((np.floor_divide, np.floor, np.ceil, np.rint, np.trunc, np.sign), _STEPWISE),
+Floats: TypeAlias = np.ndarray[Any, Any]
+
+_OPERATORS: dict[np.ufunc, str] = {
+    np.add: "add",
+    np.subtract: "sub",
+    np.multiply: "mul",
+    np.divide: "truediv",
+    np.floor_divide: "floordiv",
+    np.remainder: "mod",
+    np.power: "pow",
+    np.bitwise_and: "and",
+    np.bitwise_or: "or",
+    np.bitwise_xor: "xor",
 }
+_NEED_NO_DATA = {np.ndim: "ndim", np.shape: "shape", np.size: "size"}
+_WRITING = frozenset(
+    [
+        "copyto",
+        "fill",
+        "fill_diagonal",
+        "itemset",
+        "partition",
+        "place",
+        "put",
+        "put_along_axis",
+        "putmask",
+        "resize",
+        "sort",
+    ]
+)
+_EXACT_IN_ANY_ORDER = ("all", "any", "cumsum", "sum")
+"""Of integers and booleans."""
 
 
 def _operators(ufunc: np.ufunc) -> tuple[Callable[[Any, Any], Any], Callable[[Any, Any], Any]]:
     """A binary operator, and its reflection."""
-    return lambda self, other: _applied(ufunc, self, other), lambda self, other: _applied(ufunc, other, self)
+    call = getattr(operator, f"__{_OPERATORS[ufunc]}__")
+
+    def apply(self: Any, other: Any) -> Any:
+        if getattr(other, "__array_ufunc__", ...) is None:  # a field scales itself
+            return NotImplemented
+        return _elementwise(ufunc, call, (self, other))
+
+    return apply, lambda self, other: _elementwise(ufunc, call, (other, self))
 
 
-class Parameter:
-    """`values` has the shape (settings,), and `slopes` is None or has the shape (settings, N).
+def _operator(ufunc: np.ufunc, call: Callable[..., Any]) -> Any:
+    return lambda *operands: _elementwise(ufunc, call, operands)
 
-    Arithmetic and NumPy's functions give in each setting the bits that a float would. A result takes the
-    `name` of one of its operands. Parameters never change, and hash by identity.
+
+def _in_place_operator(ufunc: np.ufunc) -> Any:
+    return lambda self, other: in_place(ufunc, self, other)
+
+
+class Varied:
+    """An integer or a boolean for each setting, and the base of the other kinds.
+
+    `values` has the settings along its first axis. A result takes the `name` of one of its operands.
     """
 
-    __slots__ = ("name", "slopes", "values")
+    __slots__ = ("name", "values")
+    counts: Floats | None = None
 
-    def __init__(self, name: str, values: Any, slopes: Any = None) -> None:
+    def __init__(self, name: str, values: Any) -> None:
         self.name = name
-        self.values: Floats = np.array(values, np.float64)
-        self.slopes: Floats | None = None if slopes is None else np.array(slopes, np.float64)
-        if self.values.ndim != 1 or not self.values.size:
-            raise ValueError(f"{name} needs a value for each setting, not the shape {self.values.shape}")
-        if self.slopes is not None and (self.slopes.shape[:-1] != self.values.shape or not self.slopes.size):
-            raise ValueError(
-                f"the slopes of {name} need the shape ({len(self.values)}, N), not {self.slopes.shape}"
-            )
+        self.values = values
+
+    @property
+    def _settings(self) -> int:
+        return len(self.values)
+
+    def _in_setting(self, setting: int) -> Any:
+        return self.values.item(setting)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.values.dtype
+
+    @property
+    def ndim(self) -> int:
+        return self.values.ndim - 1
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        own = self.values.shape[1:]
+        return own if self.counts is None else (Varied(f"the length of {self.name}", self.counts), *own[1:])
+
+    @property
+    def size(self) -> Any:
+        return functools.reduce(operator.mul, self.shape, 1)
 
     __add__, __radd__ = _operators(np.add)
     __sub__, __rsub__ = _operators(np.subtract)
@@ -92,42 +113,92 @@ class Parameter:
     __truediv__, __rtruediv__ = _operators(np.divide)
     __floordiv__, __rfloordiv__ = _operators(np.floor_divide)
     __mod__, __rmod__ = _operators(np.remainder)
-    __pow__, __rpow__ = _operators(np.float_power)  # C's pow, as for floats; np.power may round otherwise
+    __pow__, __rpow__ = _operators(np.power)
+    __and__, __rand__ = _operators(np.bitwise_and)
+    __or__, __ror__ = _operators(np.bitwise_or)
+    __xor__, __rxor__ = _operators(np.bitwise_xor)
+    __neg__ = _operator(np.negative, operator.neg)
+    __pos__ = _operator(np.positive, operator.pos)
+    __abs__ = _operator(np.absolute, operator.abs)
+    __invert__ = _operator(np.invert, operator.invert)
+    __lt__ = _operator(np.less, operator.lt)
+    __le__ = _operator(np.less_equal, operator.le)
+    __gt__ = _operator(np.greater, operator.gt)
+    __ge__ = _operator(np.greater_equal, operator.ge)
+    __eq__ = _operator(np.equal, operator.eq)
+    __ne__ = _operator(np.not_equal, operator.ne)
+    __hash__ = object.__hash__
 
-    def __neg__(self) -> Parameter:
-        return _applied(np.negative, self)
+    def __matmul__(self, other: Any) -> Any:
+        return in_turn(operator.matmul, self, other)
 
-    def __pos__(self) -> Parameter:
-        return self
+    def __rmatmul__(self, other: Any) -> Any:
+        return in_turn(operator.matmul, other, self)
 
-    def __abs__(self) -> Parameter:
-        return _applied(np.absolute, self)
+    def __round__(self, digits: int | None = None) -> Any:
+        return in_turn(round, self, digits)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
-        if ufunc not in _PARTIALS or method != "__call__" or options:
-            self._refuse(f"go through numpy.{ufunc.__name__}")
-        return _applied(ufunc, *operands)
+        if method == "__call__" and not options and ufunc.nout == 1 and not ufunc.signature:
+            return _elementwise(ufunc, ufunc, operands)
+        if method == "at" or "out" in options:
+            if list(options) == ["out"] and options["out"][0] is operands[0] and ufunc in _OPERATORS:
+                return in_place(ufunc, *operands)
+            self._refuse(f"be written in place by numpy.{ufunc.__name__}", "assign its result instead")
+        return in_turn(getattr(ufunc, method), *operands, **options)
 
-    def _refuse(self, use: str) -> NoReturn:
-        raise TypeError(
-            f"{self.name} has a value for each setting, so neither it nor a number made from it can {use}: "
-            "use arithmetic, and NumPy's functions such as np.sqrt and np.maximum"
+    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+        if function in _NEED_NO_DATA and len(args) == 1 and args[0] is self and not options:
+            return getattr(self, _NEED_NO_DATA[function])
+        if (function.__name__ in _WRITING and function not in (np.sort, np.partition)) or "out" in options:
+            self._refuse(f"be written in place by numpy.{function.__name__}", "assign a result instead")
+        if function is np.where and len(args) == 3:
+            return _elementwise(None, function, args)
+        return in_turn(function, *args, **options)
+
+    def __getattr__(self, name: str) -> Any:
+        """NumPy's methods. Its functions call `sqrt` and its kin on the items of an array of objects."""
+        if not name.startswith("_"):
+            if callable(getattr(np.ndarray, name, None)):
+                return functools.partial(self._method, name)
+            if name in ("T", "real", "imag"):
+                return in_turn(getattr, self, name)
+            if isinstance(ufunc := getattr(np, name, None), np.ufunc):
+                return functools.partial(ufunc, self)
+        raise AttributeError(f"{self!r} has no attribute {name!r}")
+
+    def _method(self, name: str, *args: Any, **options: Any) -> Any:
+        if name in _WRITING or "out" in options:
+            self._refuse(f"be changed in place by {name}", "assign a result instead")
+        if name in ("astype", "copy") and isinstance(self.values, np.ndarray):
+            return varied(self.name, getattr(self.values, name)(*args, **options), self.counts)
+        if self.ndim == 1 and _is_dense_on_host(self) and self.dtype.kind in "biu":  # noqa: SIM102
+            if name in _EXACT_IN_ANY_ORDER and not args and not options:
+                return varied(self.name, getattr(self.values, name)(axis=1))
+        own = (lambda each: each) if self.ndim else np.dtype(self.dtype).type
+        return in_turn(
+            lambda each, *args, **more: getattr(own(each), name)(*args, **more), self, *args, **options
+        )
+
+    def _refuse(self, use: str, cure: str) -> NoReturn:
+        scanning.refuse(
+            f"{self.name} has a value for each setting, so neither it nor what is made from it can {use}: {cure}"
         )
 
     def __bool__(self) -> NoReturn:
-        self._refuse("decide an `if`")
+        self._refuse(
+            "decide an `if`, or Python's min, max, `and` or `or`",
+            "use np.where(condition, a, b), np.minimum, np.maximum, & or |",
+        )
 
     def __float__(self) -> NoReturn:
-        self._refuse("become one float, as in float() or the math module")
+        self._refuse(
+            "become one float, as in float(), the math module or an item of a plain array",
+            "leave float() out, and use NumPy's functions, such as np.sqrt and np.array([a, b])",
+        )
 
     def __index__(self) -> NoReturn:
-        self._refuse("become one integer")
-
-    def _compare(self, other: object) -> NoReturn:
-        self._refuse("be compared")
-
-    __lt__ = __le__ = __gt__ = __ge__ = __eq__ = __ne__ = _compare
-    __hash__ = object.__hash__
+        self._refuse("become one integer", "scan once for each value of that integer")
 
     def __repr__(self) -> str:
         return f"<{self.name} in {len(self.values):,} setting(s)>"
@@ -136,35 +207,173 @@ class Parameter:
         return repr(self)
 
 
+class Parameter(Varied):
+    """A float for each setting. `slopes` is None or has the shape (settings, N). It never changes."""
+
+    __slots__ = ("slopes",)
+
+    def __init__(self, name: str, values: Any, slopes: Any = None) -> None:
+        super().__init__(name, np.array(values, np.float64))
+        self.slopes: Floats | None = None if slopes is None else np.array(slopes, np.float64)
+        if self.values.ndim != 1 or not self.values.size:
+            raise ValueError(f"{name} needs a value for each setting, not the shape {self.values.shape}")
+        if self.slopes is not None and (self.slopes.shape[:-1] != self.values.shape or not self.slopes.size):
+            raise ValueError(
+                f"the slopes of {name} need the shape ({len(self.values)}, N), not {self.slopes.shape}"
+            )
+
+
+class VariedArray(Varied):
+    """An array for each setting, on any device. With `counts`, each has only so many of its first rows."""
+
+    __slots__ = ("_whole", "counts")
+
+    def __init__(self, name: str, values: Any, counts: Floats | None = None) -> None:
+        super().__init__(name, values)
+        self.counts = counts
+        self._whole: tuple[VariedArray, Any] | None = None  # of which it is a copy, where NumPy has a view
+
+    def _in_setting(self, setting: int) -> Any:
+        own = self.values[setting]
+        return own if self.counts is None else own[: self.counts[setting]]
+
+    def __len__(self) -> int:
+        if self.counts is not None:
+            self._refuse("have one len()", "use its size, or the count of beam_stats")
+        return self.values.shape[1]
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(len(self)))
+
+    def tolist(self) -> list[Any]:
+        return [each.tolist() if each.ndim else each for each in self]
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        """An array of objects, so that `np.asarray(k)` does no harm."""
+        if dtype not in (None, object) or not _is_dense_on_host(self) or self.size > 1 << 16:
+            self._refuse("become one plain array", "leave out np.array or its dtype, and use it as it is")
+        items = np.empty(self.shape, object)
+        for index in np.ndindex(items.shape):
+            items[index] = self[index]
+        return items
+
+    def __getitem__(self, index: Any) -> Any:
+        if (of_all := self._for_all(index)) is not None:
+            part = self.values[of_all]
+            place = f"[{index}]" if type(index) is int else ""
+            return varied(self.name + place, part.copy() if part.ndim == 1 else part)
+        part = in_turn(operator.getitem, self, index)
+        if isinstance(part, VariedArray) and _is_basic(index):
+            part._whole = self, index
+        return part
+
+    def __setitem__(self, index: Any, values: Any) -> None:
+        is_number = not projection.settings_in(values) and not np.ndim(values)
+        if is_number and _is_mask_of(index, self):
+            self.values[index.values] = values
+        elif (of_all := self._for_all(index)) is not None and _is_dense_on_host(values):
+            self.values[of_all] = lifted(values, self.values[of_all].ndim - 1)
+        else:
+            in_turn(operator.setitem, self, index, values)
+        self._write_through()
+
+    def _for_all(self, index: Any) -> tuple[Any, ...] | None:
+        """The index that takes this part of every setting at once, if there is one."""
+        if _is_dense_on_host(self) and _is_basic(index) and not projection.settings_in(index):
+            return slice(None), *(index if type(index) is tuple else (index,))
+        return None
+
+    def _write_through(self) -> None:
+        if self._whole:
+            whole, index = self._whole
+            whole[index] = VariedArray(self.name, self.values, self.counts)
+
+    __iadd__ = _in_place_operator(np.add)
+    __isub__ = _in_place_operator(np.subtract)
+    __imul__ = _in_place_operator(np.multiply)
+    __itruediv__ = _in_place_operator(np.divide)
+    __ifloordiv__ = _in_place_operator(np.floor_divide)
+    __imod__ = _in_place_operator(np.remainder)
+    __ipow__ = _in_place_operator(np.power)
+    __iand__ = _in_place_operator(np.bitwise_and)
+    __ior__ = _in_place_operator(np.bitwise_or)
+    __ixor__ = _in_place_operator(np.bitwise_xor)
+
+
+class VariedObject:
+    """Any other thing for each setting. Its attributes, items and calls are those of each in turn."""
+
+    __slots__ = ("each",)
+
+    def __init__(self, each: list[Any]) -> None:
+        self.each = each
+
+    @property
+    def _settings(self) -> int:
+        return len(self.each)
+
+    def _in_setting(self, setting: int) -> Any:
+        return self.each[setting]
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return in_turn(getattr, self, name)
+
+    def __getitem__(self, index: Any) -> Any:
+        return in_turn(operator.getitem, self, index)
+
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        return in_turn(lambda function, *args, **options: function(*args, **options), self, *args, **options)
+
+    def __bool__(self) -> NoReturn:
+        scanning.refuse(f"{self!r} cannot decide an `if`: use np.where(condition, a, b) on its numbers")
+
+    def __repr__(self) -> str:
+        return f"<a {type(self.each[0]).__name__} for each of {len(self.each):,} setting(s)>"
+
+
 Number: TypeAlias = Any
 """A float or a Parameter."""
 NumberVec: TypeAlias = tuple[Number, Number, Number]
 
 
+def varied(name: str, values: Any, counts: Floats | None = None) -> Any:
+    """The kind of Varied that holds these values themselves."""
+    if values.ndim > 1:
+        return VariedArray(
+            name, values, None if counts is None or counts.min() == values.shape[1] else counts
+        )
+    if values.dtype != np.float64:
+        return Varied(name, values)
+    number = object.__new__(Parameter)
+    number.name, number.values, number.slopes = name, values, None
+    return number
+
+
 def values_of(number: Number) -> Any:
-    """A Parameter's values, or the float itself."""
-    return number.values if type(number) is Parameter else number
+    """The values in all settings, or the plain number itself."""
+    return number.values if isinstance(number, Varied) else number
 
 
-def leading(numbers: Sequence[Number]) -> Parameter | None:
-    """The Parameter whose name and shapes a result takes, if there is one. Raises if the others' differ."""
-    given = [number for number in numbers if type(number) is Parameter]
-    first = next((each for each in given if each.slopes is not None), given[0] if given else None)
+def leading(numbers: Sequence[Number]) -> Any:
+    """The Varied whose name and shapes a result takes, or None. Raises if the others' differ."""
+    given = [number for number in numbers if isinstance(number, Varied)]
+    sloped = [each for each in given if type(each) is Parameter and each.slopes is not None]
+    first = (sloped or given or [None])[0]
     for each in given:
-        assert first is not None
-        if len(each.values) != len(first.values):
+        if len(each.values) != len(first.values):  # type: ignore[union-attr]
             raise ValueError(f"{first} and {each} cannot be combined: give both the same settings")
-        if each.slopes is not None and each.slopes.shape != np.shape(first.slopes):  # type: ignore[arg-type]
-            raise ValueError(f"{first.name} and {each.name} cannot be combined: give both as many slopes")
+    for each in sloped:
+        if np.shape(each.slopes) != np.shape(sloped[0].slopes):  # type: ignore[arg-type]
+            raise ValueError(f"{sloped[0].name} and {each.name} cannot be combined: give both as many slopes")
     return first
 
 
 def derived(function: Callable[..., Floats], partials: Partials, *operands: Number) -> Parameter:
     """`function` of the operands' values, with slopes by the chain rule. At least one is a Parameter."""
-    first = leading(operands)
-    assert first is not None
     values = [values_of(operand) for operand in operands]
-    result = Parameter(first.name, function(*values))
+    result = varied(leading(operands).name, function(*values))
     for operand, partial in zip(operands, partials, strict=False):
         if type(operand) is Parameter and operand.slopes is not None:
             with np.errstate(all="ignore"):
@@ -174,14 +383,162 @@ def derived(function: Callable[..., Floats], partials: Partials, *operands: Numb
     return result
 
 
-def _applied(ufunc: np.ufunc, *operands: Any) -> Any:
-    numbers: list[Number] = []
+def _elementwise(ufunc: np.ufunc | None, call: Callable[..., Any], operands: Sequence[Any]) -> Any:
+    """`call` of the operands, in one call where their shapes allow."""
+    if call is operator.pow and not any(map(np.ndim, operands)) and Parameter in map(type, operands):
+        ufunc = call = np.float_power  # C's pow, as for floats; np.power may round otherwise
+    values, given = [], []
     for operand in operands:
-        is_scalar = isinstance(operand, np.generic | np.ndarray) and not operand.ndim
-        if isinstance(operand, float | int) or (is_scalar and operand.dtype.kind in "biuf"):
-            numbers.append(float(operand))
-        elif type(operand) is Parameter:
-            numbers.append(operand)
+        kind = type(operand)
+        if kind is Parameter and operand.slopes is None:
+            values.append(operand.values)
+            given.append(operand)
+        elif kind is float or kind is int:
+            values.append(operand)
         else:
-            return NotImplemented
-    return derived(ufunc, _PARTIALS[ufunc], *numbers)
+            return _in_general(ufunc, call, operands)
+    if len(given[0].values) != len(given[-1].values):
+        leading(given)
+    return varied(given[0].name, call(*values))
+
+
+def _in_general(ufunc: np.ufunc | None, call: Callable[..., Any], operands: Sequence[Any]) -> Any:
+    operands = [as_array(operand) for operand in operands]
+    first = leading(operands)
+    ndim = max(map(np.ndim, operands))
+    if type(first) is Parameter and first.slopes is not None:
+        if ndim or ufunc is None or (ufunc not in PARTIALS and "?" not in ufunc.types[-1][-1]):
+            first._refuse(f"keep its slopes through {call.__name__}", "use arithmetic on single numbers")
+        if ufunc in PARTIALS:
+            return derived(ufunc, PARTIALS[ufunc], *operands)
+    if not _fit_together(operands, ndim):
+        return in_turn(call, *operands)
+    if (
+        call is operator.add
+        and not ndim
+        and all(np.result_type(values_of(each)).kind == "b" for each in operands)
+    ):
+        first._refuse("be added as a truth value, which Python and NumPy do unlike", "write 1 * a + 1 * b")
+    counts = next((each.counts for each in operands if getattr(each, "counts", None) is not None), None)
+    with np.errstate(**({} if counts is None else {"all": "ignore"})):  # of the rows that are not in use
+        return varied(first.name, call(*(lifted(operand, ndim) for operand in operands)), counts)
+
+
+def as_array(thing: Any) -> Any:
+    """A list or an array of objects as an array, which is a VariedArray if any item varies."""
+    if isinstance(thing, list | tuple) or (isinstance(thing, np.ndarray) and thing.dtype == object):
+        return in_turn(np.asarray, thing)
+    return thing
+
+
+def _fit_together(operands: Sequence[Any], ndim: int) -> bool:
+    """Whether no operand's length differs by setting, or else all arrays' lengths do so alike."""
+    arrays = [each for each in operands if np.ndim(each)]
+    counts = [each.counts if isinstance(each, Varied) and each.ndim == ndim else None for each in arrays]
+    if not any(isinstance(each, Varied) and each.counts is not None for each in arrays):
+        return True
+    return all(each is not None and np.array_equal(each, counts[0]) for each in counts)  # type: ignore[arg-type]
+
+
+def lifted(operand: Any, ndim: int) -> Any:
+    """Its values, with so many axes after that of the settings."""
+    if not isinstance(operand, Varied):
+        return operand
+    values = operand.values
+    if operand.ndim == ndim:
+        return values
+    shape = (len(values), *[1] * (ndim - operand.ndim), *values.shape[1:])
+    return values.reshape(shape) if isinstance(values, np.ndarray) else values._reshaped(shape)
+
+
+def in_place(ufunc: np.ufunc, target: Any, other: Any) -> VariedArray:
+    """`target += other` and its kin. Of plain arrays, only particles' columns can gain an axis of settings."""
+    if not isinstance(target, VariedArray):
+        part = scanning.current()
+        found = (columns.varying(target, other) for columns in list(part.sets if part else ()))
+        if (target := next((column for column in found if column is not None), None)) is None:
+            other._refuse(
+                "be written into a plain array",
+                "write a = a + b in place of a += b. To change particles, copy them within the function",
+            )
+    other = as_array(other)
+    call = getattr(operator, f"__i{_OPERATORS[ufunc]}__")
+    if _fit_together([target, other], target.ndim):
+        with np.errstate(**({} if target.counts is None else {"all": "ignore"})):
+            call(target.values, lifted(other, target.ndim))
+    else:
+        in_turn(lambda target, other: call(target, other) is None, target, other)
+    target._write_through()
+    return target
+
+
+def _is_dense_on_host(thing: Any) -> bool:
+    if isinstance(thing, Varied):
+        return thing.counts is None and isinstance(thing.values, np.ndarray)
+    return isinstance(thing, float | int)
+
+
+def _is_basic(index: Any) -> bool:
+    parts = index if type(index) is tuple else (index,)
+    return all(
+        part is None or part is ... or isinstance(part, slice | np.integer) or type(part) is int
+        for part in parts
+    )
+
+
+def _is_mask_of(index: Any, array: VariedArray) -> bool:
+    return (
+        isinstance(index, VariedArray)
+        and index.dtype == bool
+        and index.values.shape == array.values.shape
+        and _fit_together([index, array], array.ndim)
+    )
+
+
+def in_turn(function: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
+    """Call a function for each setting, and stack the results. If nothing varies, this is a plain call."""
+    if not (settings := projection.settings_in(args) or projection.settings_in(options)):
+        return function(*args, **options)
+    name = next((each.name for each in args if isinstance(each, Varied)), "a result")
+    return stacked(projection.results_by_setting(function, args, options, range(settings)), name)
+
+
+def stacked(each: list[Any], name: str) -> Any:
+    """One thing from that of each setting. It undoes `projection.in_setting`."""
+    first = each[0]
+    kinds = set(map(type, each))
+    if all(issubclass(kind, int | float | complex | np.number | np.bool_) for kind in kinds):
+        return varied(name, np.array(each))
+    if all(other is first for other in each):
+        return first
+    if len(kinds) > 1:
+        return VariedObject(each)
+    if hasattr(first, "_stacked"):
+        return first._stacked(each)
+    if hasattr(first, "__dlpack__") and first.dtype != object:
+        return _stacked_arrays(each, name)
+    if isinstance(first, str | np.dtype) and len(set(each)) == 1:
+        return first
+    parts = list(map(projection.parts_of, each))
+    has_parts = isinstance(first, tuple | list | dict) or hasattr(first, "_CACHES")
+    keys = {
+        tuple(other) if isinstance(other, dict) else len(own) for other, own in zip(each, parts, strict=True)
+    }
+    if not has_parts or len(keys) > 1:
+        return VariedObject(each)
+    return projection.rebuilt(first, [stacked(list(across), name) for across in zip(*parts, strict=True)])
+
+
+def _stacked_arrays(each: list[Any], name: str) -> Any:
+    first = each[0]
+    if len({(array.shape[1:], array.ndim, array.dtype) for array in each}) > 1:
+        return VariedObject(each)
+    counts = np.array([len(array) for array in each]) if first.ndim else None
+    if isinstance(first, np.ndarray) and (counts is None or not np.ptp(counts)):
+        return varied(name, np.array(each))
+    assert counts is not None
+    zeros = np.zeros if isinstance(first, np.ndarray) else first._gpu.zeros
+    whole = VariedArray(name, zeros((len(each), int(counts.max()), *first.shape[1:]), first.dtype), counts)
+    for setting, array in enumerate(each):
+        whole._in_setting(setting)[...] = array
+    return varied(name, whole.values, counts)

@@ -9,9 +9,11 @@ import numpy as np
 
 from numgpu.physics.jitable import jitable
 from numgpu.runtime.arrays import View, view
+from numgpu.runtime.arrays.stacks import as_length, in_use
 from numgpu.runtime.choice import holding
 from numgpu.runtime.kernels import Loop
 from numgpu.runtime.records import Pointer, flag, i8, item, signature_of, u1
+from numgpu.runtime.scan_device import device_for
 
 _RUN = 256
 """How many mask entries one thread counts."""
@@ -21,11 +23,12 @@ class Take(NamedTuple):
     out: Pointer[item]
     source: Pointer[item]
     indices: Pointer[i8]
+    first: i8
 
 
 @jitable
 def _take(i: int, args: Take) -> None:
-    args.out[i] = args.source[args.indices[i]]
+    args.out[i] = args.source[args.first + args.indices[i]]
 
 
 @functools.cache
@@ -33,13 +36,13 @@ def take_kernel(itemsize: int) -> Loop:
     return Loop(f"take_u{itemsize}", signature_of(Take, item=f"u{itemsize}"), _take)
 
 
-def take(source: View, indices: View) -> View:
-    """`source[indices]` for a dense array and int64 indices beside it, which must be in range."""
-    if source.gpu is None:
-        return view(source.owner[indices.owner], source.name)
-    device = holding(source)
+def take(source: View, indices: View, first: int = 0) -> View:
+    """`source[first:][indices]` for a dense array and int64 indices beside it, which must be in range."""
+    device = device_for(holding(source), indices)
+    if source.gpu is None and not device.settings:
+        return view(source.owner[first:][indices.owner], source.name)
     out = device.new(indices.size, source.dtype, source.name)
-    device.foreach(take_kernel(source.dtype.itemsize), indices.size, Take(out, source, indices))
+    device.foreach(take_kernel(source.dtype.itemsize), indices.size, Take(out, source, indices, first))
     return out
 
 
@@ -69,14 +72,15 @@ FIND_TRUE = Loop("find_true", signature_of(FindTrue), _find_true, grain=128)
 
 def true_indices(mask: View) -> View:
     """Where a dense array of one-byte entries is not zero, in order, as int64 on its device."""
-    if mask.gpu is None:
-        return view(np.flatnonzero(mask.owner))
     device = holding(mask)
+    if mask.gpu is None and not device.settings:
+        return view(np.flatnonzero(mask.owner))
     runs = -(-mask.size // _RUN)
     counts = device.new(runs, np.int64)
-    device.foreach(FIND_TRUE, runs, FindTrue(mask, mask.size, counts, None, writing=False))
+    args = FindTrue(mask, in_use(mask.size), counts, None, writing=False)
+    device.foreach(FIND_TRUE, runs, args)
     found = device.download(counts)
-    indices = device.new(int(found.sum()), np.int64)
+    indices = device.new(as_length(found.sum()), np.int64)
     device.copy(counts, view(found.cumsum() - found))
-    device.foreach(FIND_TRUE, runs, FindTrue(mask, mask.size, counts, indices, writing=True))
+    device.foreach(FIND_TRUE, runs, args._replace(indices=indices, writing=True))
     return indices

@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from numgpu.numbers.by_setting import varies
 from numgpu.physics.jitable import jitable
 from numgpu.runtime.arrays import Array, View, view, view_or_convert
 from numgpu.runtime.choice import holding
 from numgpu.runtime.device import Device
 from numgpu.runtime.kernels import Loop
 from numgpu.runtime.records import Pointer, i8, signature_of
+from numgpu.runtime.scan_device import device_for
 
 
 def to_numpy(array: Array) -> np.ndarray[Any, Any]:
@@ -23,7 +25,8 @@ def to_numpy(array: Array) -> np.ndarray[Any, Any]:
 def copy_to(device: Device, source: View, dtype: Any = None) -> View:
     """A new dense array on `device`."""
     dtype = source.dtype.newbyteorder("=") if dtype is None else dtype
-    if device.gpu is None and source.gpu is not None:
+    device = device_for(device, source)
+    if device.gpu is None and source.gpu is not None and not device.settings:
         return view(holding(source).download(source).astype(dtype, copy=False), source.name)
     return device.holding_copy(source, dtype)
 
@@ -36,7 +39,7 @@ def dense(source: View) -> View:
 def filled(device: Device, n: int, value: float, dtype: Any, name: str = "array") -> View:
     """A new array of n equal values."""
     array = device.new(n, dtype, name)
-    device.copy(array, view(np.asarray(value, dtype)))
+    device.copy(array, view(value if varies(value) else np.asarray(value, dtype)))
     return array
 
 
@@ -56,7 +59,7 @@ ARANGE = Loop("arange", signature_of(Arange), _arange)
 
 def arange(device: Device, first: int, n: int, step: int = 1, name: str = "array") -> View:
     """n int64 values from `first` on."""
-    if device.gpu is None:
+    if device.gpu is None and not device.settings:
         return view(np.arange(first, first + n * step, step, dtype=np.int64), name)
     array = device.new(n, np.int64, name)
     device.foreach(ARANGE, n, Arange(array, first, step))

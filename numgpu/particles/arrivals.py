@@ -2,36 +2,88 @@
 
 from __future__ import annotations
 
-from typing import Any
+import functools
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from numgpu import checks, collective
-from numgpu.ops import select, transfer
+from numgpu.numbers.by_setting import each_setting, where
+from numgpu.ops import select
 from numgpu.particles import births
-from numgpu.particles.declarations import BIRTH_TIME
-from numgpu.particles.ensemble import E, Ensemble, any_columns_of, particles_at, remove_stopped
-from numgpu.runtime.arrays import view
+from numgpu.particles.declarations import BIRTH_TIME, TIME_OFFSET
+from numgpu.particles.ensemble import E, any_columns_of, particles_at, remove_stopped
+from numgpu.physics.jitable import jitable
+from numgpu.runtime.arrays import View, view
+from numgpu.runtime.kernels import Reduction
+from numgpu.runtime.records import Pointer, f8, real, signature_of
 
-NDArray = np.ndarray[Any, Any]
+_WIDTH = 4
 
 
-def set_own_times(p: Ensemble, times: NDArray, comm: Any = None) -> None:
-    """Make `p.time` the weighted mean of these times in s, over all ranks, and `time_offset` the rest.
+class OwnTimes(NamedTuple):
+    """The sums of 1, t, |w| and |w|·t, over the particles whose time is finite."""
 
-    With no particle on any rank, the time stays.
+    times: Pointer[f8]
+    weights: Pointer[real]
+
+
+@jitable
+def _start(state: Pointer) -> None:
+    for k in range(_WIDTH):
+        state[k] = 0.0
+
+
+@jitable
+def _add(state: Pointer, i: int, args: OwnTimes) -> None:
+    is_known = abs(args.times[i]) < math.inf
+    time = args.times[i] if is_known else 0.0
+    weight = abs(np.float64(args.weights[i]))
+    weight = weight if is_known & (weight < math.inf) else 0.0
+    state[0] += 1.0 if is_known else 0.0
+    state[1] += time
+    state[2] += weight
+    state[3] += weight * time
+
+
+@jitable
+def _merge(state: Pointer, other: Pointer) -> None:
+    for k in range(_WIDTH):
+        state[k] += other[k]
+
+
+@functools.cache
+def own_times_kernel(real: str) -> Reduction:
+    signature = signature_of(OwnTimes, real=real)
+    return Reduction(f"own_times_{real}", signature, "f8", _WIDTH, _start, _add, _merge, unroll=4)
+
+
+def at_own_times(beam: E, times: View, comm: Any) -> E:
+    """Set the particles moving, each at its time in s. That array lies beside them, and becomes `time_offset`.
+
+    `time` becomes the weighted mean over all ranks. With no particle on any rank, it stays.
     """
-    weights = np.abs(transfer.to_numpy(p.weight), dtype=np.float64)
-    known = np.isfinite(times)
-    ranks = collective.from_all(comm, lambda: _sums(times[known], np.nan_to_num(weights[known], posinf=0)))
-    count, total, weight, weighted = np.sum(ranks, axis=0)
-    if count:
-        p.time = float(weighted / weight if weight else total / count)
-    p.time_offset = times - p.time
+    columns = any_columns_of(beam)
+    args = OwnTimes(times, columns["weight"])
+    ranks = collective.from_all(
+        comm, lambda: columns.device.reduce(own_times_kernel(columns.real), columns.n, args)
+    )
+    count, total, weight, weighted = sum(ranks[1:], ranks[0]).tolist()
+    mean = where(weight > 0, weighted, total) / where(weight > 0, weight, where(count > 0, count, 1.0))
+    columns.remove(BIRTH_TIME.name)
+    columns.time.set(where(count > 0, mean, beam.time))
+    offsets = times.owner
+    offsets -= beam.time
+    columns.update({TIME_OFFSET.name: view(offsets, TIME_OFFSET.name)})
+    beam.status = 0
+    beam.stop_time = np.nan
+    return beam
 
 
-def _sums(times: NDArray, weights: NDArray) -> tuple[float, ...]:
-    return len(times), times.sum(), weights.sum(), (weights * times).sum()
+def at_stop_times(beam: E, comm: Any) -> E:
+    columns = any_columns_of(beam)
+    return at_own_times(beam, columns.device.holding_copy(columns["stop_time"], np.float64), comm)
 
 
 def ended_by(p: E, stop: int | None, comm: Any) -> E:
@@ -45,30 +97,23 @@ def ended_by(p: E, stop: int | None, comm: Any) -> E:
 
     beam = collective.together(comm, selected)
     collective.require_same(comm, lambda: {"stop": stop})
-    return at_own_times(beam, transfer.to_numpy(beam.stop_time).copy(), comm)
+    return at_stop_times(beam, comm)
 
 
 def as_born(p: E, comm: Any) -> E:
     """A copy of the particles that have not stopped, each at its birth time."""
-
-    def selected() -> E:
-        columns = any_columns_of(p)
-        if not columns.has_births:
-            raise ValueError("these particles have no birth_time: use them as they are")
-        if not births.all_waiting(columns):
-            raise ValueError(
-                "some of these particles have left their places of birth: call at_birth() before the run, "
-                "or on those that still wait, as in p[p.status == -4].at_birth()"
-            )
-        return remove_stopped(p)
-
-    beam = collective.together(comm, selected)
-    return at_own_times(beam, transfer.to_numpy(any_columns_of(beam)[BIRTH_TIME.name].owner).copy(), comm)
+    collective.together(comm, lambda: _require_waiting(p))
+    beam = collective.together(comm, lambda: remove_stopped(p))
+    return at_own_times(beam, any_columns_of(beam)[BIRTH_TIME.name], comm)
 
 
-def at_own_times(beam: E, times: NDArray, comm: Any) -> E:
-    any_columns_of(beam).remove(BIRTH_TIME.name)
-    beam.status = 0
-    beam.stop_time = np.nan
-    set_own_times(beam, times, comm)
-    return beam
+@each_setting
+def _require_waiting(p: E) -> None:
+    columns = any_columns_of(p)
+    if not columns.has_births:
+        raise ValueError("these particles have no birth_time: use them as they are")
+    if not births.all_waiting(columns):
+        raise ValueError(
+            "some of these particles have left their places of birth: call at_birth() before the run, "
+            "or on those that still wait, as in p[p.status == -4].at_birth()"
+        )

@@ -8,11 +8,12 @@ import warnings
 import weakref
 from typing import Any, NamedTuple
 
+from numgpu.numbers.parameters import Varied
 from numgpu.ops import transfer
 from numgpu.particles import extra, intake
 from numgpu.particles.columns import Columns
 from numgpu.runtime import choice
-from numgpu.runtime.arrays import Array, View, require_numbers, require_outputs, view_or_convert
+from numgpu.runtime.arrays import Array, View, require_numbers, require_outputs, view, view_or_convert
 
 _OTHER_NAMES = {
     "w": "weight",
@@ -40,6 +41,7 @@ def read(columns: Columns, name: str) -> Array:
 
 def assign(columns: Columns, name: str, values: Any, stacklevel: int) -> None:
     """Fill a column in place. `stacklevel` counts the frames from here to the user's line."""
+    columns.vary_with(values)
     array = _array(columns, name)
     if values is array:  # `p.x += 1` ends by assigning the array to itself
         return
@@ -65,7 +67,7 @@ def fill(column: View, values: View) -> None:
     if column.dtype.kind != "f":
         intake.check_integers(column, values)
     device = choice.holding(column)
-    device.copy(column, transfer.copy_to(device, values, column.dtype))
+    device.copy(column, transfer.copy_to(device.shared, values, column.dtype))
 
 
 def _note_filled(name: str, array: Array, values: Any) -> None:
@@ -101,9 +103,9 @@ def check_attribute(p: Any, name: str, value: Any) -> None:
     attributes = vars(p)
     meant = None if name in attributes else _meant_by(name, type(p))
     is_same = name in attributes and attributes[name] is value  # an older pickle's array, after `p.spin += 1`
-    if "_columns" in attributes and _has_entry_for_each(value, len(p)) and not is_same:
+    if "_columns" in attributes and _has_entry_for_each(value, p._columns.n) and not is_same:
         raise AttributeError(
-            f"p.{name} is given a value for each of the {len(p):,} particles, which would not follow them "
+            f"p.{name} is given a value for each of the {p._columns.n:,} particles, which would not follow them "
             f"through selections, sorts and files: call p.add_column({name!r}, values)"
             + (f". Or did you mean p.{meant}?" if meant else "")
         )
@@ -119,7 +121,7 @@ def _has_entry_for_each(value: Any, n: int) -> bool:
     """Arrays of (n, 3) and (3, n) count too. An empty list does not, since a rank may have no particles."""
     if isinstance(value, list):
         return len(value) == n > 0
-    shape = getattr(value, "shape", None)
+    shape = view(value).shape if isinstance(value, Varied) else getattr(value, "shape", None)
     return isinstance(shape, tuple) and hasattr(value, "dtype") and n in (*shape[:1], *shape[-1:])
 
 

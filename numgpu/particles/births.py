@@ -11,14 +11,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from numgpu import collective
+from numgpu.numbers.by_setting import each_setting, in_any, where
+from numgpu.numbers.parameter_checks import require
+from numgpu.numbers.parameters import values_of, varied
 from numgpu.ops import select, transfer
 from numgpu.particles import assignment
 from numgpu.particles.columns import UNBORN, BirthTimes, Columns, birth_time
 from numgpu.particles.declarations import BIRTH_TIME, TIME_OFFSET
 from numgpu.physics.jitable import jitable
 from numgpu.runtime.arrays import Array, View, view, view_or_convert
+from numgpu.runtime.cpu.device import CPU
 from numgpu.runtime.kernels import Loop, Reduction
 from numgpu.runtime.records import Pointer, f8, i1, signature_of
+from numgpu.runtime.scan_device import device_for
 from numgpu.runtime.signals import SignalsHeld
 
 NDArray = np.ndarray[Any, Any]
@@ -29,13 +34,14 @@ def readable(columns: Columns) -> Array | None:
     column = columns.arrays.get(BIRTH_TIME.name)
     if column is None or column.gpu is not None:
         return column and column.owner
-    times = column.owner.view()
+    times = values_of(column.owner).view()
     times.flags.writeable = False
-    return times
+    return varied(column.name, times, column.owner.counts) if columns.device.settings else times
 
 
 def assign(columns: Columns, values: Any) -> None:
     """Give new birth times, or with None let all that wait start now."""
+    columns.vary_with(values)
     if values is None:
         if columns.has_births:
             with SignalsHeld():
@@ -47,7 +53,7 @@ def assign(columns: Columns, values: Any) -> None:
             "particles with a time_offset cannot have a birth_time too: call p.births_from_offsets() to turn "
             "the one into the other, or p.drift_to() first"
         )
-    times = view(np.empty(columns.n), BIRTH_TIME.name)
+    times = device_for(CPU, columns).new(columns.n, np.float64, BIRTH_TIME.name)
     given = view_or_convert(values, BIRTH_TIME.name)
     assignment.fill(times, given)
     _install(columns, times.owner, _start(columns, times.owner))
@@ -55,29 +61,43 @@ def assign(columns: Columns, values: Any) -> None:
 
 def replace_offsets(columns: Columns, comm: Any) -> None:
     """Turn each particle's own time into its birth time."""
+    columns.vary_with()
     time = columns.time.get()
 
     def own_times() -> tuple[NDArray, float]:
         if not columns.has_offsets:
             raise ValueError("these particles have no time_offset: they are at one time, and can be tracked")
-        moving = _on_host(columns, "status") == 0
-        times = np.where(moving, time + _on_host(columns, TIME_OFFSET.name), -np.inf)
-        _require_finite(TIME_OFFSET.name, times, exempt=~moving)
-        return times, times.min(where=moving, initial=np.inf)
+        return _own_times(_on_host(columns, "status") == 0, time + _on_host(columns, TIME_OFFSET.name))
 
     times, first = collective.together(comm, own_times)
     first = min(collective.from_all(comm, lambda: first))
     with SignalsHeld():
-        _install(columns, times, first if first < np.inf else time)
+        _install(columns, times, where(first < np.inf, first, time))
         columns.remove(TIME_OFFSET.name)
+
+
+@each_setting
+def _own_times(moving: NDArray, times: NDArray) -> tuple[NDArray, float]:
+    """With minus infinity for those that have stopped, and the first of the others."""
+    times = np.where(moving, times, -np.inf)
+    _require_finite(TIME_OFFSET.name, times, exempt=~moving)
+    return times, float(times.min(where=moving, initial=np.inf))
 
 
 def set_time(columns: Columns, time: float) -> None:
     """Set the clock, unless that passes over a birth, since nothing moves."""
-    now = columns.time.get()
-    if not columns.has_births or time == now:
+    columns.vary_with(time)
+    if not columns.has_births or not in_any(time != columns.time.get()):
         columns.time.set(time)
         return
+    _require_no_birth(columns, time)
+    with SignalsHeld():
+        settle(columns, time)
+
+
+@each_setting
+def _require_no_birth(columns: Columns, time: float) -> None:
+    now = columns.time.get()
     times = _on_host(columns, BIRTH_TIME.name)
     status = _on_host(columns, "status")
     passed = ((status == UNBORN) & (times < time)) | ((status == 0) & (times > time) & (times != now))
@@ -86,8 +106,6 @@ def set_time(columns: Columns, time: float) -> None:
             f"p.time cannot jump from {now:g} s to {time:g} s, over the birth of {passed.sum():,} "
             "particle(s): track them there, call p.drift_to(time), or set p.birth_time = None first"
         )
-    with SignalsHeld():
-        settle(columns, time)
 
 
 def require_none(columns: Columns) -> None:
@@ -103,11 +121,14 @@ def require_in_step(columns: Columns, slack: float) -> None:
         return
     time = columns.time.get()
     args = Births(columns["status"], columns.birth_times, time - slack, time + slack)
-    if misfits := int(columns.device.reduce(OUT_OF_STEP, columns.n, args)[0]):
-        raise ValueError(
-            f"the status of {misfits:,} particle(s) does not fit their birth_time at p.time = {time:g} s, "
-            "after an edit of one of them in place: assign p.birth_time = times again"
-        )
+    misfits = columns.device.reduce(OUT_OF_STEP, columns.n, args)[0]
+    require(
+        misfits == 0,
+        "the status of {:,} particle(s) does not fit their birth_time at p.time = {:g} s, after an edit of one "
+        "of them in place: assign p.birth_time = times again",
+        misfits,
+        time,
+    )
 
 
 def require_one_clock(columns: Columns, comm: Any) -> None:
@@ -140,6 +161,7 @@ def _on_host(columns: Columns, name: str) -> NDArray:
     return columns.device.download(columns[name])
 
 
+@each_setting
 def _start(columns: Columns, times: NDArray) -> float:
     """The time of the set, or the first of the new births if that is earlier."""
     time = columns.time.get()
@@ -157,6 +179,7 @@ def _start(columns: Columns, times: NDArray) -> float:
     return first
 
 
+@each_setting
 def _require_finite(name: str, times: NDArray, exempt: NDArray) -> None:
     if (wrong := ~(np.isfinite(times) | exempt)).any():
         raise ValueError(f"{name} must be finite, and is {times[wrong][0]} at index {wrong.argmax()}")
@@ -172,7 +195,7 @@ def _install(columns: Columns, times: NDArray, time: float) -> None:
     columns.device.bind(SETTLE)  # before anything is changed
     with SignalsHeld():
         columns.update({BIRTH_TIME.name: column})
-        settle(columns, float(time))
+        settle(columns, time)
 
 
 def settle(columns: Columns, time: float) -> None:

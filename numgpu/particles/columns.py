@@ -6,6 +6,12 @@ import functools
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from numgpu.numbers import scanning
+from numgpu.numbers.by_setting import simplified
+from numgpu.numbers.parameters import Parameter, stacked
+from numgpu.numbers.projection import in_setting
 from numgpu.ops import transfer
 from numgpu.particles.declarations import (
     BIRTH_TIME,
@@ -26,6 +32,7 @@ from numgpu.runtime.arrays import View, require_contiguous, require_outputs, vie
 from numgpu.runtime.arrays.anchors import pin, watch
 from numgpu.runtime.device import Device
 from numgpu.runtime.records import Pointer, code, f8, flag
+from numgpu.runtime.scan_device import with_room
 
 PHASE_SPACE = tuple(column.name for column in (*POSITION, *MOMENTUM))
 UNBORN = -4
@@ -80,6 +87,8 @@ class Columns:
 
     `adopted` holds the user's own array for each column that lies in their memory. `watched` has, for each of
     those that can change, a function that tells its state, and the state that its View stands for.
+
+    In a scan the arrays may be Stacks, on a ScanDevice. Then `n` may be Counts, and the time a Parameter.
     """
 
     species: SpeciesColumns
@@ -97,6 +106,8 @@ class Columns:
         self.real = code(self.dtype)
         self._pins: dict[str, Any] = {}
         self.update(arrays)
+        if part := scanning.current():
+            part.sets.add(self)
 
     def update(self, arrays: dict[str, View]) -> None:
         """Add or replace columns."""
@@ -170,7 +181,59 @@ class Columns:
     def birth_times(self) -> BirthTimes:
         return BirthTimes(self.has_births, self.arrays.get(BIRTH_TIME.name))
 
+    def vary_with(self, *things: Any) -> None:
+        """Before a change in place. If any of the things varies in a scan, each setting gets its own particles.
+
+        The old arrays are filled with NaN, since a variable that still holds one would miss the change.
+        """
+        if not (part := scanning.current()):
+            return
+        if self not in part.sets or self.adopted:
+            scanning.refuse(
+                "a scan cannot change particles or arrays that were made outside its function, since each "
+                "setting would start where the last has ended: work on p.copy()"
+            )
+        device = with_room(self.device, self.n, things)
+        if device is not self.device:
+            old = list(self.arrays.values())
+            self.update(
+                {name: device.holding_copy(array, array.dtype) for name, array in self.arrays.items()}
+            )
+            for array in old:
+                if array.dtype.kind == "f":
+                    self.device.copy(array, view(np.asarray(np.nan, array.dtype)))
+            self.device = device
+
+    def varying(self, array: Any, cause: Any) -> Any:
+        """What takes the place of a column's array after `vary_with`, or None if it is no column."""
+        for name, column in self.arrays.items():
+            if column.owner is array:
+                self.vary_with(cause)
+                return self[name].owner
+        return None
+
+    @property
+    def _settings(self) -> int:
+        return self.device.settings
+
+    def _in_setting(self, setting: int) -> Columns:
+        own = Columns(in_setting(self.arrays, setting), {})
+        own.time.set(in_setting(self.time.get(), setting))
+        own.hold_species(in_setting(self.held_species, setting))
+        own.share = self.share
+        return own
+
+    def _stacked(self, each: list[Columns]) -> Columns:
+        scanning.require_alike([tuple(own.declarations().items()) for own in each])
+        arrays = {name: stacked([own[name].owner for own in each], name) for name in self.arrays}
+        whole = Columns({name: view(array, name) for name, array in arrays.items()}, {})
+        whole.time.set(simplified(Parameter("the time", [own.time.get() for own in each])))
+        whole.hold_species(HeldSpecies.of_each([own.held_species for own in each], whole.device))
+        whole.share = self.share
+        return whole
+
     def require_writable(self) -> None:
+        self.vary_with()
         if not self._known_writable:
             require_outputs([self[name] for name in (*PHASE_SPACE, *self.extra)], [self["weight"]])
             self._known_writable = True

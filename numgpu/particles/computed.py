@@ -7,6 +7,7 @@ from typing import Any, NoReturn, overload
 
 import numpy as np
 
+from numgpu.numbers.parameters import values_of
 from numgpu.runtime.arrays import Array
 
 
@@ -31,10 +32,10 @@ class Computed:
         if p is None:
             return self
         values = self._compute(p)
-        if isinstance(values, np.ndarray):
-            values.flags.writeable = False
+        if isinstance(whole := values_of(values), np.ndarray):
+            whole.flags.writeable = False
         else:
-            values._why_read_only = self._refusal
+            whole._why_read_only = self._refusal
         return values
 
     def __set__(self, p: Any, values: Any) -> NoReturn:

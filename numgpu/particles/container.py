@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, overload
 
 from numgpu import checks
+from numgpu.numbers import parameter_checks, scanning
 from numgpu.particles import arrivals, births, intake
 from numgpu.particles.columns import PHASE_SPACE, Columns
 from numgpu.particles.computed import computed_from
@@ -15,7 +16,6 @@ from numgpu.particles.ensemble import Column, Ensemble
 from numgpu.particles.extra import dtype_of, seen_columns
 from numgpu.particles.free_flight import drift_to
 from numgpu.particles.planes import SeenPlane, change_frame
-from numgpu.runtime import choice
 from numgpu.runtime.arrays import Array, view_or_convert
 from numgpu.runtime.signals import SignalsHeld
 from numgpu.species import Species, electron
@@ -111,9 +111,12 @@ class Particles(Ensemble):
         given |= extra or {}
         seen |= own
         intake.check_species(species, n)
-        placed = next((array for array in (seen | times).values() if array.shape), seen["x"])
-        backend = choice.holding(placed) if device is None else choice.named(device)
-        adopted = {} if copy else intake.adopt(given, seen, backend, dtypes, insist=must_adopt)
+        backend = intake.backend_for(device, seen | times, n, species)
+        if backend.settings and must_adopt:
+            scanning.refuse("particles that vary in a scan cannot adopt arrays: leave copy=False out")
+        adopted = (
+            {} if copy or backend.settings else intake.adopt(given, seen, backend, dtypes, insist=must_adopt)
+        )
 
         arrays = {
             name: adopted.get(name) or intake.own_copy(backend, array, n, dtypes[name])
@@ -155,6 +158,7 @@ class Particles(Ensemble):
 
     @plane.setter
     def plane(self, plane: Any) -> None:
+        self._columns.vary_with(plane)
         self._plane = None if plane is None else SeenPlane.of(plane)
 
     def at_stop(self, stop: int | None = None, *, comm: Any = None) -> Particles:
@@ -183,6 +187,7 @@ class Particles(Ensemble):
         if frame is None:
             raise ValueError("these particles do not come from a screen: pass a numgpu.Plane as the plane")
         turned = self.copy()
+        columns_of(turned).vary_with(frame)
         change_frame(columns_of(turned), frame)
         turned.plane = SeenPlane((0.0, 0.0, 0.0), (0.0, 0.0, 1.0))
         return turned
@@ -190,7 +195,7 @@ class Particles(Ensemble):
     def drift_to(self, time: float | None = None) -> None:
         """Move the particles in straight lines, in place, to one time in s; by default to `self.time`."""
         with SignalsHeld():
-            drift_to(columns_of(self), self.time if time is None else checks.finite("time", time))
+            drift_to(columns_of(self), self.time if time is None else parameter_checks.finite("time", time))
             self.plane = None
 
     def births_from_offsets(self, *, comm: Any = None) -> None:

@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, overload
 import numpy as np
 
 from numgpu import checks, pickling
+from numgpu.numbers import parameter_checks, scanning
+from numgpu.numbers.by_setting import each_setting
+from numgpu.numbers.parameters import in_turn
 from numgpu.ops import select, transfer
 from numgpu.particles import assignment, births, extra, intake, unpickling
 from numgpu.particles.columns import PHASE_SPACE, UNBORN, Columns
@@ -18,6 +21,7 @@ from numgpu.particles.selection import selected_indices
 from numgpu.particles.shares import Share
 from numgpu.runtime import choice
 from numgpu.runtime.arrays import Array, View, view, view_or_convert
+from numgpu.runtime.arrays.stacks import in_use
 from numgpu.species import Species
 
 if TYPE_CHECKING:
@@ -53,6 +57,7 @@ class Ensemble:
     """The attributes that copies and selections keep."""
     _STATE: ClassVar[tuple[str, ...]] = PHASE_SPACE
     """The six columns that tracking changes or records."""
+    _CACHES = ()
 
     x = Column()
     y = Column()
@@ -115,6 +120,7 @@ class Ensemble:
             raise ValueError(
                 f"p.{name} is an attribute of your own: del p.{name} first, or choose another name"
             )
+        columns.vary_with(values)
         given = extra.values_of(name, values)
         column = columns.device.new(columns.n, extra.dtype_of(given), name)
         assignment.fill(column, given)
@@ -137,7 +143,9 @@ class Ensemble:
 
     @species.setter
     def species(self, species: Species) -> None:
-        intake.check_species(species, len(self))
+        intake.check_species(species, self._columns.n)
+        if hasattr(self._columns, "held_species"):
+            self._columns.vary_with(species)
         self._columns.hold_species(HeldSpecies.of(species, self._columns.device))
 
     @property
@@ -147,7 +155,7 @@ class Ensemble:
 
     @time.setter
     def time(self, time: float) -> None:
-        births.set_time(self._columns, checks.finite("time", time))
+        births.set_time(self._columns, parameter_checks.finite("time", time))
 
     @property
     def time_offset(self) -> Array | None:
@@ -161,11 +169,12 @@ class Ensemble:
 
     @time_offset.setter
     def time_offset(self, values: Any) -> None:
+        self._columns.vary_with(values)
         if values is None:
             self._columns.remove(TIME_OFFSET.name)
         else:
             births.require_none(self._columns)
-            column = self._columns.device.new(len(self), TIME_OFFSET.dtype, TIME_OFFSET.name)
+            column = self._columns.device.new(self._columns.n, TIME_OFFSET.dtype, TIME_OFFSET.name)
             assignment.fill(column, view_or_convert(values, column.name))
             self._columns.update({column.name: column})
 
@@ -180,14 +189,19 @@ class Ensemble:
         return self._columns.dtype
 
     def __len__(self) -> int:
-        return self._columns.n
+        if type(n := self._columns.n) is not int:
+            scanning.refuse(
+                "the number of these particles differs by setting, so they have no len(): use p.x.size, or "
+                "beam_stats(p).count"
+            )
+        return n
 
     __iter__ = None  # one set for each particle is never what is meant
 
     def __repr__(self) -> str:
         kind = self._kind().__name__
         own = f", with {', '.join(self.extra_columns)}" if self.extra_columns else ""
-        return f"<{kind}: {len(self):,} in {self.dtype} on {self.device}, at t = {self.time:g} s{own}>"
+        return f"<{kind}: {in_use(self._columns.n):,} in {self.dtype} on {self.device}, at t = {self.time:g} s{own}>"
 
     def to(self, device: str) -> Self:
         """A copy on a device, also if that is where the particles are."""
@@ -198,6 +212,7 @@ class Ensemble:
         """A copy on the same device."""
         return self.to(self.device)
 
+    @each_setting
     def to_dict(self) -> dict[str, np.ndarray[Any, Any]]:
         """A NumPy copy of each array, as for `pandas.DataFrame`. Mixed species add `charge` and `mass`."""
         columns = any_columns_of(self)
@@ -219,7 +234,9 @@ class Ensemble:
         return duplicate
 
     def __getitem__(self, selection: Any) -> Self:
-        return particles_at(self, selected_indices(selection, len(self), self._columns.device))
+        if scanning.current() and getattr(selection, "dtype", None) != np.bool_:
+            return in_turn(_selected, self, selection)
+        return _selected(self, selection)
 
     __reduce__ = pickling.reduce
 
@@ -235,6 +252,10 @@ def any_columns_of(p: Ensemble) -> Columns:
     if columns.watched:
         columns.follow_adopted()
     return columns
+
+
+def _selected(p: E, selection: Any) -> E:
+    return particles_at(p, selected_indices(selection, p._columns.n, p._columns.device))
 
 
 def remove_stopped(p: E) -> E:

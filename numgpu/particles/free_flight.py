@@ -16,6 +16,7 @@ from numgpu.runtime.records import Pointer, f8, i1, signature_of
 
 
 def drift_to(columns: Columns, time: float) -> None:
+    columns.vary_with(time)
     columns.require_writable()
     move(columns, columns.position, time)
     columns.time.set(time)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from numgpu.numbers.parameters import stacked
 from numgpu.ops import transfer
 from numgpu.runtime.arrays import View, view
 from numgpu.runtime.device import Device
@@ -15,6 +16,8 @@ from numgpu.species import Species
 class HeldSpecies:
     """`values` are the charge and the mass. Each is a number, or a device array that nobody writes."""
 
+    _CACHES = ()
+
     def __init__(self, values: list[float | View], known: Species | None = None) -> None:
         self.values = values
         self._known = known
@@ -23,6 +26,11 @@ class HeldSpecies:
     def of(cls, species: Species, device: Device) -> HeldSpecies:
         given = species.charge, species.mass
         return cls([transfer.copy_to(device, view(v)) if np.ndim(v) else v for v in given], species)
+
+    @classmethod
+    def of_each(cls, each: list[HeldSpecies], device: Device) -> HeldSpecies:
+        """From that of each setting of a scan."""
+        return cls.of(stacked([own.on_host() for own in each], "the species"), device)
 
     def on_host(self) -> Species:
         if self._known is None:

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from numgpu import checks
+from numgpu.numbers.by_setting import whole
+from numgpu.numbers.parameter_checks import require
 from numgpu.ops import transfer
 from numgpu.particles.columns import PHASE_SPACE
 from numgpu.runtime import choice
@@ -19,7 +21,9 @@ from numgpu.runtime.arrays import (
     require_outputs,
     view,
 )
+from numgpu.runtime.arrays.stacks import Stack, as_length
 from numgpu.runtime.device import Device
+from numgpu.runtime.scan_device import with_room
 from numgpu.species import Species
 
 
@@ -31,10 +35,9 @@ def check_integers(column: View, values: View) -> None:
     if values.size and not np.can_cast(values.dtype, column.dtype):
         host = transfer.to_numpy(values)
         low, high = (0, 1) if is_mask else (np.iinfo(column.dtype).min, np.iinfo(column.dtype).max)
-        if int(host.min()) < low or int(host.max()) > high:
-            raise ValueError(
-                f"{column.name} holds {low} to {high}, and is given {host.min()} to {host.max()}"
-            )
+        least, greatest = host.min(), host.max()
+        message = f"{column.name} holds {low} to {high}, and is given {{}} to {{}}"
+        require((low <= whole(least)) & (whole(greatest) <= high), message, least, greatest)
 
 
 def common_length(seen: dict[str, View], device: str | None) -> int:
@@ -73,16 +76,24 @@ def common_dtype(
     return floats[0].dtype.newbyteorder("=") if floats else np.dtype(np.float64)
 
 
+def backend_for(device: str | None, seen: dict[str, View], n: int, *more: Any) -> Device:
+    """Where new particles go. If anything that they are made of varies in a scan, each setting has its own."""
+    placed = next((array for array in seen.values() if array.shape), seen["x"])
+    return with_room(choice.holding(placed) if device is None else choice.named(device), n, seen, more)
+
+
 def check_species(species: Species, n: int) -> None:
     checks.instance("species", species, Species)
     for name, values in (("charges", species.charge), ("masses", species.mass)):
-        if np.ndim(values) and len(values) != n:
+        if np.ndim(values) and as_length(values.shape[0]) != n:
             raise ValueError(f"unequal lengths: the species has {len(values)} {name} for {n} particles")
 
 
 def own_copy(backend: Device, array: View, n: int, dtype: Any) -> View:
     if array.shape:
         return transfer.copy_to(backend, array, dtype)
+    if isinstance(array, Stack):
+        return transfer.filled(backend, n, array.owner, dtype, array.name)
     return transfer.filled(backend, n, transfer.to_numpy(array).item(), dtype, array.name)
 
 

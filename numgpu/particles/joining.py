@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from numgpu import checks
+from numgpu.numbers.by_setting import each_setting
 from numgpu.ops import overlap
 from numgpu.particles import births, declarations
 from numgpu.particles.declarations import BIRTH_TIME, TIME_OFFSET
@@ -20,6 +21,7 @@ from numgpu.runtime.arrays import Array, View, view
 from numgpu.runtime.device import Device
 
 
+@each_setting
 def concatenate(sets: Iterable[E], *, keep_ids: bool = False) -> E:
     """A copy of several sets of particles as one, in order. They must be on one device, and of one dtype.
 

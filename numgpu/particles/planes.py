@@ -9,6 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from numgpu import checks
+from numgpu.numbers import parameter_checks
+from numgpu.numbers.by_setting import each_setting
+from numgpu.numbers.parameters import as_array, in_turn
 from numgpu.numbers.roles import plain
 from numgpu.particles.columns import Columns
 from numgpu.physics.jitable import jitable
@@ -29,12 +32,18 @@ class SeenPlane(NamedTuple):
     def of(cls, plane: Any) -> SeenPlane:
         if not (hasattr(plane, "point") and hasattr(plane, "normal")):
             raise TypeError(f"plane must be a numgpu.Plane or Screen, not {checks.describe(plane)}")
-        normal = np.array(checks.vector("normal", plane.normal))
-        if not normal.any():
-            raise ValueError("the plane's normal must not be zero")
-        length = math.hypot(*normal)
-        x, y, z = (normal if math.isclose(length, 1, rel_tol=1e-15) else normal / length).tolist()
-        return cls(checks.vector("point", plane.point), (x, y, z))
+        normal = _unit(parameter_checks.vector("normal", plane.normal))
+        return cls(parameter_checks.vector("point", plane.point), normal)
+
+
+@each_setting
+def _unit(given: checks.Vector) -> checks.Vector:
+    normal = np.array(given)
+    if not normal.any():
+        raise ValueError("the plane's normal must not be zero")
+    length = math.hypot(*normal)
+    x, y, z = (normal if math.isclose(length, 1, rel_tol=1e-15) else normal / length).tolist()
+    return x, y, z
 
 
 def axes_about(direction: Any) -> np.ndarray[Any, Any]:
@@ -52,7 +61,7 @@ def axes_about(direction: Any) -> np.ndarray[Any, Any]:
 
 def change_frame(columns: Columns, plane: SeenPlane) -> None:
     """Put positions and momenta in the plane's coordinates, in place."""
-    frame = Frame(plane.point, *map(tuple, axes_about(np.array(plane.normal)).tolist()))
+    frame = Frame(plane.point, *map(tuple, in_turn(axes_about, as_array(plane.normal)).tolist()))
     args = ChangeFrame(columns.position, columns.momentum, frame)
     columns.device.foreach(change_frame_kernel(columns.real), columns.n, args)
 

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from numgpu import collective
+from numgpu.numbers import scanning
+from numgpu.numbers.by_setting import each_setting
 from numgpu.ops.transfer import dense
 from numgpu.runtime.arrays import (
     Array,
@@ -23,6 +25,7 @@ from numgpu.runtime.arrays import (
 from numgpu.runtime.choice import holding
 from numgpu.runtime.device import Device, Record
 from numgpu.runtime.kernels import Reduction
+from numgpu.runtime.scan_device import device_for
 from numgpu.runtime.user_code import faults
 
 State = np.ndarray[Any, Any]
@@ -78,8 +81,10 @@ def deliver(
     `same` is what ranks must agree on, by name. `inspect` sees the state whenever the host does, and may
     raise or warn. `sites` are the guards of a user's functions.
     """
-    device = holding(arrays[0])
+    device = device_for(holding(arrays[0]), arrays)
     n = arrays[0].size
+    if device.settings and (out is not None or comm is not None):
+        scanning.refuse("a reduction takes no out= or comm= in a scan: leave that out")
     if comm is None:
         target = None if out is None else _target(out, result, arrays)
         if target is not None and not sites:
@@ -90,6 +95,18 @@ def deliver(
         target = collective.together(comm, lambda: None if out is None else _target(out, result, arrays))
         collective.require_same(comm, same.copy)
         state = _over_ranks(kernel, functools.partial(_watched, device, kernel, n, args, sites), comm)
+    if device.settings:
+        scalars = [None if isinstance(arg, View) else arg for arg in args]  # which are quick to take apart
+        args = args._make(scalars) if hasattr(args, "_make") else ()
+    number = _answer(kernel, state, args, result, inspect)
+    if target is None:
+        return number
+    device.copy(target, view(np.asarray(number, result)))
+    return out
+
+
+@each_setting
+def _answer(kernel: Reduction, state: State, args: Record, result: str, inspect: Any) -> Any:
     if inspect is not None:
         inspect(state)
     try:
@@ -97,11 +114,7 @@ def deliver(
     except ZeroDivisionError:
         with np.errstate(all="ignore"):
             answer = kernel.answer(state, args)
-    number = float(answer) if result == "f8" else int(answer) % (1 << 64) if result == "u8" else int(answer)
-    if target is None:
-        return number
-    device.copy(target, view(np.asarray(number, result)))
-    return out
+    return float(answer) if result == "f8" else int(answer) % (1 << 64) if result == "u8" else int(answer)
 
 
 def _target(out: Array, result: str, arrays: list[View]) -> View:

@@ -9,13 +9,14 @@ from __future__ import annotations
 
 import builtins
 import functools
-import warnings
 from typing import Any
 
 from numgpu import checks, collective
+from numgpu.numbers.parameter_checks import require
 from numgpu.reductions import kernels, variance
 from numgpu.reductions.folding import State, deliver, operands
 from numgpu.runtime.arrays import Array, View
+from numgpu.runtime.arrays.stacks import in_use
 from numgpu.runtime.kernels import Reduction
 from numgpu.runtime.records import code
 
@@ -102,8 +103,7 @@ def _require_one_axis(array: View) -> None:
 def _extreme(name: str, a: Array, out: Array | None, comm: Any) -> Any:
     arrays = operands(comm, ("a",), a)
     sizes = collective.from_all(comm, lambda: arrays[0].size)
-    if not any(sizes):
-        raise ValueError(f"an empty array has no {name}")
+    require(in_use(builtins.max(sizes)) != 0, f"an empty array has no {name}")
     first_index = 0 if comm is None else builtins.sum(sizes[: comm.Get_rank()])
     item = code(arrays[0].dtype)
     wants_index = name.startswith("arg")
@@ -126,7 +126,7 @@ def _moment(
             raise ZeroDivisionError("the weights sum to zero, so there is no weighted mean")
         if weights is None and total <= ddof:
             reason = f"{total:.0f} elements leave no degrees of freedom" if total else "the array is empty"
-            warnings.warn(f"{reason}: the result is not finite", RuntimeWarning, stacklevel=5)
+            checks.warn(f"{reason}: the result is not finite")
 
     args = variance.Variance(arrays[0], arrays[-1], wants_variance, ddof)
     call = "var" if wants_variance else "mean"

@@ -6,6 +6,7 @@ import re
 from typing import Any
 
 from numgpu.runtime.arrays import View
+from numgpu.runtime.arrays.stacks import Stack
 from numgpu.runtime.cpu.device import CPU
 from numgpu.runtime.cuda import gpus
 from numgpu.runtime.device import Device
@@ -26,6 +27,8 @@ def named(device: Any) -> Device:
 
 def holding(array: View) -> Device:
     """Open the device where an array lies."""
+    if type(array) is Stack:
+        return array.device
     return _host if array.gpu is None else gpus.open_gpu(array.gpu)
 
 

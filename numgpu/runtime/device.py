@@ -15,6 +15,7 @@ Record = Any
 """A kernel's arguments: an instance of the NamedTuple that its signature was made from."""
 Launch = Callable[[], None]
 Shape = int | tuple[int, ...]
+Integers = np.ndarray[Any, Any]
 
 
 class SideBySide:
@@ -37,6 +38,13 @@ class Device(abc.ABC):
     description: str
     float64_pace = 1.0
     """A GPU's rate in float64 over an H100's, or 1 if it is no slower."""
+    settings = 0
+    """How many settings of a scan each array and launch here stands for, or 0."""
+
+    @property
+    def shared(self) -> Device:
+        """Where that lies which all settings share, such as a map."""
+        return self
 
     @abc.abstractmethod
     def empty(self, shape: Shape, dtype: Any) -> Array:
@@ -53,6 +61,10 @@ class Device(abc.ABC):
     @abc.abstractmethod
     def copy(self, target: View, source: View) -> None:
         """Fill a dense array here from one of the same shape, or a scalar, that is here or on the host."""
+
+    @abc.abstractmethod
+    def fill(self, target: View, source: View) -> None:
+        """`copy` from an array that broadcasts to the target."""
 
     @abc.abstractmethod
     def download(self, source: View) -> np.ndarray[Any, Any]:
@@ -91,7 +103,7 @@ class Device(abc.ABC):
 
     @abc.abstractmethod
     def prepare_reduction(self, reduction: Reduction, n: int, args: Record, states: View) -> Launch:
-        """Like `prepare`. The launch leaves the final state in `states`, an array here of (rows, width)."""
+        """Like `prepare`. The launch leaves the final state in `states`, an array here of (1, width)."""
 
     @abc.abstractmethod
     def reduce(self, reduction: Reduction, n: int, args: Record) -> np.ndarray[Any, Any]:
@@ -112,6 +124,18 @@ class Device(abc.ABC):
 
         Work that needs only `out` can be queued in between, so that a GPU does not idle meanwhile.
         """
+
+    @abc.abstractmethod
+    def bind_by_setting(self, kernel: Kernel) -> Any:
+        """`bind` for the next two."""
+
+    @abc.abstractmethod
+    def foreach_by_setting(self, loop: Loop, counts: Integers, rows: View, grain: int | None = None) -> None:
+        """`foreach` for each of the Rows of runtime/setting_kernels.py, which have these numbers of elements."""
+
+    @abc.abstractmethod
+    def prepare_by_setting(self, reduction: Reduction, counts: Integers, rows: View, states: View) -> Launch:
+        """`prepare_reduction` for each of such Rows. `states` has a row for each."""
 
     @abc.abstractmethod
     def synchronize(self) -> None:

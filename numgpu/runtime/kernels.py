@@ -77,8 +77,8 @@ class Reduction(Kernel):
     takes in another state. `answer(state, args)` is the one number that `out=` receives. `unroll` elements
     are read at a time: 8 for a single array, fewer where an element is several loads already.
 
-    With `by_rows`, one launch on a GPU gives many states: row r folds the n elements from r·n on. Where
-    `is_needless(args)`, nobody will read the state, so a GPU may leave it as it was.
+    `by_rows` marks the form that runtime/setting_kernels.py makes. Where `is_needless(args)`, nobody will read
+    the state, so a GPU may leave it as it was.
 
     `max_registers` is as for a Loop. `most_blocks` caps the GPU's blocks, each of which pays for a merge.
     """

@@ -10,25 +10,37 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from numgpu.numbers import dual
-from numgpu.numbers.parameters import Floats, Parameter
+from numgpu.numbers.parameters import Floats, Varied, VariedObject
 from numgpu.runtime.arrays import View
+from numgpu.runtime.arrays.stacks import Stack
 from numgpu.runtime.device import Record
 from numgpu.runtime.packing import array_format, flatten
 from numgpu.runtime.records import STRUCT_FORMATS, RowPointer, Signature
 
 
 class Copies:
-    """A table of which each setting has a copy. In a record it packs as that setting's own address."""
+    """An array of which each setting has its own. In a record it packs as that setting's address."""
 
-    slopes = None
-
-    def __init__(self, name: str, memory: View, settings: int, stride: int) -> None:
+    def __init__(self, name: str, addresses: Floats, kept_alive: Any) -> None:
         self.name = name
-        self.memory = memory
-        self.values = memory.address + stride * np.arange(settings)
+        self.values = addresses
+        self._kept_alive = kept_alive
 
     def __index__(self) -> NoReturn:
         raise TypeError(f"{self.name} has a value for each setting, and this kernel takes only one")
+
+
+def rows_of(array: View, rows: int, stride: int) -> Copies:
+    """Setting s has the bytes of an array from s·stride on."""
+    return Copies(array.name, array.address + stride * np.arange(rows), array)
+
+
+class Words(NamedTuple):
+    """Structs for each setting, as int64. Those at `places` differ, and each has a row of `varying`."""
+
+    shared: Floats
+    places: Floats
+    varying: Floats
 
 
 class FlatRows:
@@ -39,30 +51,40 @@ class FlatRows:
         self._arrays: list[View] = []
         self._count = len(records)
         flatten(records, self._values, self._arrays)
+        for k, value in enumerate(self._values):
+            if type(value) is VariedObject:  # of a View or None for each setting
+                addresses = np.array([array.address if array else 0 for array in value.each])
+                self._values[k] = Copies("a table", addresses, value)
         self.varying = [value for value in self._values if isinstance(value, _VARYING)]
 
-    def packed(self, signature: Signature, settings: int) -> Floats:
-        """As int64 words: all the rows of one setting, then all of the next."""
-        slots, stride, _ = _nested([_struct_of(signature)] * self._count)
-        shared = bytearray(stride)
+    def words(self, signature: Signature, settings: int) -> Words:
+        """For all the rows of one setting."""
+        slots, size, _ = _in_a_row(signature, self._count)
+        shared = bytearray(size + -size % 8)
         varying = []
         for slot, value in zip(slots, self._values, strict=True):
             if isinstance(value, _VARYING):
                 _require_fit(value, slot, settings)
-                varying.append((slot, value))
+                varying.append((slot.offset, slot.format, value.values))
+                if (slopes := getattr(value, "slopes", None)) is not None:
+                    varying += [(slot.offset + 8 * k, "d", each) for k, each in enumerate(slopes.T, 1)]
             else:
                 struct.pack_into(slot.format, shared, slot.offset, value)
-        packed = np.empty(stride * settings // 8 + 1, np.int64)
-        np.ndarray((settings, stride), np.uint8, packed)[...] = np.frombuffer(shared, np.uint8)
+        words = np.frombuffer(shared, np.int64)
+        places, rows = np.unique(np.array([offset // 8 for offset, *_ in varying], int), return_inverse=True)
+        table = np.repeat(words[places, None], settings, axis=1)
         with np.errstate(over="ignore"):  # float32 overflows to ∞, as for a plain number
-            for (offset, form, _), value in varying:
-                np.ndarray(settings, form, packed, offset, (stride,))[...] = value.values
-                if (slopes := value.slopes) is not None:
-                    np.ndarray(slopes.shape, np.float64, packed, offset + 8, (stride, 8))[...] = slopes
-        return packed
+            for (offset, form, values), row in zip(varying, rows.tolist(), strict=True):
+                np.ndarray(settings, form, table[row], offset % 8, (8,))[...] = values
+        return Words(words, places, table)
 
 
-_VARYING = (Parameter, Copies)
+_VARYING = (Varied, Stack, Copies)
+
+
+@functools.lru_cache(maxsize=64)
+def _in_a_row(signature: Signature, count: int) -> _Struct:
+    return _nested([_struct_of(signature)] * count)
 
 
 @functools.cache
@@ -111,13 +133,13 @@ def _nested(parts: Sequence[_Struct]) -> _Struct:
     return _Struct(tuple(slots), size + -size % alignment, alignment)
 
 
-def _require_fit(value: Parameter | Copies, slot: _Slot, settings: int) -> None:
-    if len(value.values) != settings:
+def _require_fit(value: Any, slot: _Slot, settings: int) -> None:
+    if not isinstance(value, Stack) and len(value.values) != settings:
         raise ValueError(
             f"{value.name} has {len(value.values):,} setting(s), and {settings:,} are needed: give all "
             "numbers the same settings"
         )
-    if value.slopes is not None and value.slopes.shape[1] != slot.slopes:
+    if getattr(value, "slopes", None) is not None and value.slopes.shape[1] != slot.slopes:
         raise TypeError(
             f"{value.name} has {value.slopes.shape[1]} slope(s), and the kernel keeps "
             f"{slot.slopes or 'none'} where it is used, so they would be lost: pass a plain number there"

@@ -6,9 +6,11 @@ import abc
 from collections.abc import Callable
 from typing import Any
 
+from numgpu.runtime.arrays import View
 from numgpu.runtime.cpu.device import Cpu
-from numgpu.runtime.device import Record
+from numgpu.runtime.device import Integers, Record
 from numgpu.runtime.kernels import Kernel, Loop, Reduction
+from numgpu.runtime.setting_kernels import by_setting
 
 
 class StandIn(Cpu):
@@ -42,6 +44,13 @@ class StandIn(Cpu):
     def bind(self, kernel: Kernel) -> Any:
         for each in kernel.gpu_forms() if isinstance(kernel, Loop) and kernel.gpu_forms else [kernel]:
             self.cache(each)
+        return self._for_the_set_up(kernel)
+
+    def bind_by_setting(self, kernel: Kernel) -> Any:
+        self.cache(by_setting(kernel))
+        return self._for_the_set_up(kernel)
+
+    def _for_the_set_up(self, kernel: Kernel) -> Any:
         if isinstance(kernel, Reduction) or (isinstance(kernel, Loop) and not kernel.is_step):
             return super().bind(kernel)
         return None
@@ -53,3 +62,10 @@ class StandIn(Cpu):
             self.skip_step()
         else:
             super().foreach(loop, n, args, grain)
+
+    def foreach_by_setting(self, loop: Loop, counts: Integers, rows: View, grain: int | None = None) -> None:
+        self.bind_by_setting(loop)
+        if loop.is_step:
+            self.skip_step()
+        else:
+            super().foreach_by_setting(loop, counts, rows, grain)

@@ -10,12 +10,14 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from numgpu.numbers import scanning
 from numgpu.physics.jitable import jitable
 from numgpu.runtime.arrays import View, view
 from numgpu.runtime.device import Device, Record
+from numgpu.runtime.kernels import Loop
 from numgpu.runtime.packing import Packer, packer, struct_layout
-from numgpu.runtime.records import Pointer, RowPointer, Signature
-from numgpu.runtime.setting_rows import Copies, FlatRows, has_duals
+from numgpu.runtime.records import Pointer, RowPointer, Signature, i8, signature_of
+from numgpu.runtime.setting_rows import Copies, FlatRows, has_duals, rows_of
 
 
 class Kind(Protocol):
@@ -56,15 +58,16 @@ def upload_rows(device: Device, signature: Signature, records: Sequence[Record])
 
     If they hold Parameters, each setting has a copy of them all.
     """
-    if not has_duals(signature):
+    if not has_duals(signature) and not scanning.current():
         with contextlib.suppress(struct.error, TypeError):  # to look for Parameters first would cost more
             return _plain_rows(device, signature, records)
     rows = FlatRows(records)
     if not rows.varying:
-        return _on_device(device, rows.packed(signature, 1), rows)
+        return _on_device(device.shared, np.append(rows.words(signature, 1).shared, 0), rows)
     settings = len(rows.varying[0].values)
-    copies = _on_device(device, rows.packed(signature, settings), rows)
-    return Copies(rows.varying[0].name, copies, settings, struct_layout(signature).size * len(records))
+    copies = _expanded(device.shared, rows, signature, settings)
+    copies.name = rows.varying[0].name
+    return rows_of(copies, settings, copies.nbytes // settings)
 
 
 def _plain_rows(device: Device, signature: Signature, records: Sequence[Record]) -> View:
@@ -78,9 +81,43 @@ def _plain_rows(device: Device, signature: Signature, records: Sequence[Record])
 
 
 def rows_by_setting(device: Device, signature: Signature, record: Record, settings: int) -> View:
-    """A record as one C struct for each setting, which a kernel reads with `read_row(rows, setting)`."""
-    rows = FlatRows([record])
-    return _on_device(device, rows.packed(signature, settings), rows)
+    """A record as one C struct for each setting, which a kernel reads with `read_row(rows, setting)`.
+
+    Its size must be a whole number of words, as it is if it holds a pointer or a number of 8 bytes.
+    """
+    return _expanded(device, FlatRows([record]), signature, settings)
+
+
+class Expand(NamedTuple):
+    """`given` has the `words` that all settings share, then the row of each that varies or −1, then those rows."""
+
+    out: Pointer[i8]
+    given: Pointer[i8]
+    words: i8
+    settings: i8
+
+
+@jitable
+def _expand(i: int, args: Expand) -> None:
+    setting = i // args.words
+    word = i - setting * args.words
+    row = args.given[args.words + word]
+    args.out[i] = args.given[word if row < 0 else 2 * args.words + row * args.settings + setting]
+
+
+EXPAND = Loop("expand_rows", signature_of(Expand), _expand)
+
+
+def _expanded(device: Device, rows: FlatRows, signature: Signature, settings: int) -> View:
+    """Most words are the same in all settings, so they go to the device once."""
+    shared, places, varying = rows.words(signature, settings)
+    numbers = np.full(len(shared), -1)
+    numbers[places] = np.arange(len(places))
+    given = _on_device(device, np.concatenate([shared, numbers, varying.ravel()]), None)
+    out = device.new(settings * len(shared), np.int64)
+    device.foreach(EXPAND, out.size, Expand(out, given, len(shared), settings))
+    out.owner = (out.owner, rows)
+    return out
 
 
 def _on_device(device: Device, packed: Any, kept_alive: Any) -> View:

@@ -10,6 +10,7 @@ from typing import Any
 
 from numgpu import checks, collective, pickling
 from numgpu.fields.base import Field
+from numgpu.numbers.by_setting import each_setting
 from numgpu.particles import Particles, at_one_time, columns_of
 from numgpu.particles.duplicates import require_distinct
 from numgpu.runtime.device import Device
@@ -70,6 +71,7 @@ class SpaceCharge:
         return Poisson(device, Nodes(*self.shape), has_image=self.cathode is not None)
 
 
+@each_setting
 def self_field(
     p: Particles, shape: tuple[int, int, int], *, cathode: float | None = None, comm: Any = None
 ) -> Field:

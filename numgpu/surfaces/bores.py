@@ -21,7 +21,7 @@ from numgpu.runtime.records import ParameterVec, Pointer, f8, geometry, i4, scal
 from numgpu.runtime.tables import read_row
 from numgpu.surfaces.curves import Curve
 from numgpu.surfaces.first_met import Surface
-from numgpu.surfaces.frames import Frame, point_from, vector_from
+from numgpu.surfaces.frames import Frame, in_lab, point_from
 from numgpu.surfaces.shapes import Shape
 from numgpu.surfaces.stops import Stop
 
@@ -44,9 +44,7 @@ class Bore(NamedTuple):
     def placed(self, frame: Frame, factor: Number) -> Bore:
         """That of a field in a frame. One that is switched off holds everywhere."""
         last = where(is_nonzero(factor), self.last, -1.0)
-        return self._replace(
-            point=point_from(frame, self.point), axis=vector_from(frame, self.axis), last=last
-        )
+        return self._replace(point=point_from(frame, self.point), axis=in_lab(frame, self.axis), last=last)
 
     def between(self, z0: Number, z1: Number) -> Bore:
         """The part whose axis lies in a range of z."""
@@ -99,7 +97,7 @@ def tabulate_bores(bores: tuple[Bore, ...], device: Device, numbers: Numbers) ->
 def _clearance(bore: Bore) -> float:
     ends = bore.point, add_scaled(bore.point, bore.length, bore.axis)
     offset = max(math.hypot(highest(abs(x)), highest(abs(y))) for x, y, _ in ends)
-    return 0.999 * math.sqrt(bore.squares.least) * lowest(abs(bore.axis[2])) - offset
+    return 0.999 * math.sqrt(lowest(bore.squares.least)) * lowest(abs(bore.axis[2])) - offset
 
 
 @jitable

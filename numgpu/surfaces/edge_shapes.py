@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from numgpu.numbers.by_setting import where
 from numgpu.numbers.dual import slope_count
-from numgpu.numbers.parameters import Floats, Number
+from numgpu.numbers.parameters import Floats, Number, in_turn
 from numgpu.numbers.roles import Numbers
 from numgpu.physics.jitable import jitable
 from numgpu.physics.primitives import Real, Vec, dot, sqrt, value_of
@@ -38,16 +40,15 @@ class EdgeShape(NamedTuple):
     """
 
     means: Curve | None = None
-    radius: float = 0.0
+    radius: Number = 0.0
     frequency: Number = 0.0
     turns: Number = 0.0
     pulse: Pulse = Pulse()
 
     def row(self, device: Device) -> EdgeRow:
-        inv_square = self.radius**-2 if self.means else 0.0
-        return EdgeRow(
-            self.means and self.means.on(device), inv_square, self.frequency, self.turns, self.pulse
-        )
+        means = in_turn(lambda means: means and means.on(device), self.means)
+        inv_square = where(self.radius > 0, self.radius, math.inf) ** -2
+        return EdgeRow(means, inv_square, self.frequency, self.turns, self.pulse)
 
 
 class EdgeRow(NamedTuple):

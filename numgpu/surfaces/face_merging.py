@@ -30,7 +30,7 @@ def merged(faces: Sequence[Face]) -> list[Face]:
     parts = [
         part
         for face in faces
-        for part in (*face.point, *face.direction, *face.low, *face.high, face.solenoid)
+        for part in (*face.point, *face.direction, *face.low, *face.high, face.solenoid, face.radius)
     ]
     if varies(*parts):
         return _merged_by_setting(faces, len(values_of(leading(parts))))
@@ -51,7 +51,7 @@ def merged(faces: Sequence[Face]) -> list[Face]:
 
 def _surface_of(face: Face) -> tuple[Number, ...]:
     along = dot(face.point, face.direction)
-    if face.radius:
+    if face.is_round:
         return *face.direction, face.radius, *add_scaled(face.point, -along, face.direction)
     return *face.direction, 0.0, _to_digits(along), 0.0, 0.0
 

@@ -171,10 +171,10 @@ def _row(face: Face, inset: Number, epsilon: float, device: Device) -> FaceRow:
 def _reach(row: FaceRow, axis: int, epsilon: float) -> tuple[float, float]:
     low = lowest(row.bounds.low[axis])
     high = highest(row.bounds.high[axis])
-    if not row.radius:
+    if not in_any(is_nonzero(row.radius)):
         first, last = reach_in_tube(row.direction, row.offset, row.offset, axis)
-        low = max(low, first)
-        high = max(low, min(high, last))
+        low = max(low, lowest(first))
+        high = max(low, min(high, highest(last)))
     margin = 4 * _ROUNDINGS * epsilon * max(abs(low), abs(high))
     return low - margin, high + margin
 

@@ -7,15 +7,18 @@ from typing import NamedTuple
 
 from numgpu.checks import Vector
 from numgpu.numbers.by_setting import (
-    highest,
     in_any,
     is_nonzero,
     lowest,
+    maximum,
+    minimum,
     varies,
+    where,
+    without_slopes,
 )
 from numgpu.numbers.parameters import Number, NumberVec, values_of
 from numgpu.surfaces.edge_shapes import EdgeShape
-from numgpu.surfaces.frames import Frame, box_from, point_from, vector_from
+from numgpu.surfaces.frames import Frame, box_from, in_lab, point_from
 
 ORIGIN = (0.0, 0.0, 0.0)
 AXES = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
@@ -36,11 +39,15 @@ class Face(NamedTuple):
     direction: NumberVec
     low: NumberVec = (-math.inf,) * 3
     high: NumberVec = (math.inf,) * 3
-    radius: float = 0.0
+    radius: Number = 0.0
     solenoid: Number = 0.0
     shape: EdgeShape = EdgeShape()
-    thickness: float = 0.0
+    thickness: Number = 0.0
     is_inside: bool = True
+
+    @property
+    def is_round(self) -> bool:
+        return varies(self.radius) or self.radius != 0
 
 
 def is_present(face: Face) -> bool:
@@ -49,7 +56,7 @@ def is_present(face: Face) -> bool:
 
 
 def at_z(z: Number, thickness: Number = 0.0) -> Face:
-    return Face((0.0, 0.0, z), AXES[2], thickness=0.0 if varies(thickness) else thickness)
+    return Face((0.0, 0.0, z), AXES[2], thickness=without_slopes(thickness))
 
 
 def of_box(low: Vector, high: Vector) -> tuple[Face, ...]:
@@ -71,23 +78,31 @@ def of_ring(r_low: float, r_high: float, z_low: float, z_high: float) -> tuple[F
     return (*ends, *walls)
 
 
+def cylinder(radius: Number, z_low: Number, z_high: Number) -> Face:
+    """A wall about the z axis."""
+    return Face(ORIGIN, AXES[2], (-radius, -radius, z_low), (radius, radius, z_high), radius)
+
+
 def placed(face: Face, frame: Frame, factor: Number) -> Face:
     """A face that is given in a frame, of a field that is scaled by a factor."""
     low, high = box_from(frame, face.low, face.high)
+    direction = in_lab(frame, face.direction)
     point = point_from(frame, face.point)
-    solenoid = factor * face.solenoid if in_any(is_nonzero(face.solenoid)) else 0.0
-    direction = vector_from(frame, face.direction)
+    kicks = in_any(is_nonzero(face.solenoid))
+    if not (
+        kicks or face.is_round or varies(*direction)
+    ):  # it may then be the same in all settings of a scan
+        x, y, z = (part if along else 0.0 for part, along in zip(point, direction, strict=True))
+        point = x, y, z
+    solenoid = factor * face.solenoid if kicks else 0.0
     return face._replace(point=point, direction=direction, low=low, high=high, solenoid=solenoid)
 
 
-def reach_in_tube(normal: NumberVec, low: Number, high: Number, axis: int) -> tuple[float, float]:
-    """How far along an axis the points with low ≤ x · normal ≤ high reach, within TUBE of that axis.
-
-    The range covers all settings.
-    """
-    if in_any(values_of(normal[axis]) == 0):
-        return -math.inf, math.inf
-    lean = TUBE * (abs(normal[axis - 1]) + abs(normal[axis - 2]))
-    first = (low - lean) / normal[axis]
-    last = (high + lean) / normal[axis]
-    return min(lowest(first), lowest(last)), max(highest(first), highest(last))
+def reach_in_tube(normal: NumberVec, low: Number, high: Number, axis: int) -> tuple[Number, Number]:
+    """How far along an axis the points with low ≤ x · normal ≤ high reach, within TUBE of that axis."""
+    is_across = values_of(normal[axis]) != 0
+    along = where(is_across, normal[axis], 1.0)
+    lean = where(is_across, TUBE * (abs(normal[axis - 1]) + abs(normal[axis - 2])), math.inf)
+    first = without_slopes((low - lean) / along)
+    last = without_slopes((high + lean) / along)
+    return minimum(first, last), maximum(first, last)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from numgpu.numbers.by_setting import (
     in_any,
     lowest,
     rounded,
+    simplified_vector,
     varies,
 )
 from numgpu.numbers.parameters import Number, NumberVec, values_of
@@ -48,8 +50,30 @@ def vector_from(frame: Frame, vector: Vec) -> Vec:
     return add_scaled(add_scaled(scale(vector[0], frame.x), vector[1], frame.y), vector[2], frame.z)
 
 
+def in_lab(frame: Frame, vector: NumberVec) -> NumberVec:
+    """`vector_from` on the host."""
+    return _combined(vector, frame[1:])
+
+
 def point_from(frame: Frame, point: NumberVec) -> NumberVec:
-    return add_scaled(frame.origin, 1.0, vector_from(frame, point))
+    return _combined((1.0, 1.0), (frame.origin, in_lab(frame, point)))
+
+
+def _combined(factors: Sequence[Number], vectors: Sequence[NumberVec]) -> NumberVec:
+    """The sum of factor × vector, in order. Most terms are plain zeros, which Parameters need not go through."""
+    sums: list[Number] = [0.0, 0.0, 0.0]
+    for factor, vector in zip(factors, vectors, strict=True):
+        if _is(factor, 0.0):
+            continue
+        for k, part in enumerate(vector):
+            if not _is(part, 0.0):
+                term = part if _is(factor, 1.0) else factor if _is(part, 1.0) else factor * part
+                sums[k] = term if _is(sums[k], 0.0) else sums[k] + term
+    return simplified_vector((sums[0], sums[1], sums[2]))
+
+
+def _is(number: Number, value: float) -> bool:
+    return type(number) is float and number == value
 
 
 def box_from(frame: Frame, low: NumberVec, high: NumberVec) -> tuple[NumberVec, NumberVec]:
@@ -72,10 +96,13 @@ def _reach(along: Sequence[float], low: Vector, high: Vector) -> tuple[float, fl
 def _reach_by_setting(along: Sequence[Number], low: NumberVec, high: NumberVec) -> tuple[Number, Number]:
     first = last = 0.0
     for part, *ends in zip(*(map(values_of, each) for each in (along[1:], low, high)), strict=True):
-        if in_any(part != 0):
-            a, b = (part * np.where(part != 0, end, 0.0) for end in ends)
-            first = first + np.minimum(a, b)
-            last = last + np.maximum(a, b)
+        if not in_any(is_turned := part != 0):
+            continue
+        if _is(ends[0], -math.inf) and _is(ends[1], math.inf) and np.all(is_turned):
+            return -math.inf, math.inf
+        a, b = (part * np.where(is_turned, end, 0.0) for end in ends)
+        first = first + np.minimum(a, b)
+        last = last + np.maximum(a, b)
     return from_values(values_of(along[0]) + first), from_values(values_of(along[0]) + last)
 
 
@@ -90,7 +117,7 @@ def covering(low: NumberVec, high: NumberVec) -> tuple[Vector, Vector]:
 
 def nested(outer: Frame, inner: Frame) -> Frame:
     """The lab's view of a frame that is given within another."""
-    return Frame(point_from(outer, inner.origin), *(_rounded(vector_from(outer, axis)) for axis in inner[1:]))
+    return Frame(point_from(outer, inner.origin), *(_rounded(in_lab(outer, axis)) for axis in inner[1:]))
 
 
 def turned(axis: NumberVec, angle: Number) -> Frame:
@@ -100,17 +127,15 @@ def turned(axis: NumberVec, angle: Number) -> Frame:
     axes = []
     for part, unit in zip(axis, Frame()[1:], strict=True):
         along = scale(part, axis)
-        axes.append(
-            _rounded(add_scaled(add_scaled(along, cos, subtract(unit, along)), sin, cross(axis, unit)))
-        )
+        axes.append(_rounded(_combined((1.0, cos, sin), (along, subtract(unit, along), cross(axis, unit)))))
     return Frame((0.0, 0.0, 0.0), *axes)
 
 
 def _rounded(axis: NumberVec) -> NumberVec:
-    if varies(*axis):
-        x, y, z = (
-            rounded(part, lambda values: np.where(abs(values) > _ROUNDING, values, 0.0)) for part in axis
-        )
-    else:
-        x, y, z = (part if abs(part) > _ROUNDING else 0.0 for part in axis)
-    return x, y, z
+    x, y, z = (
+        rounded(part, lambda values: np.where(abs(values) > _ROUNDING, values, 0.0))
+        if varies(part)
+        else part * (abs(part) > _ROUNDING) + 0.0
+        for part in axis
+    )
+    return simplified_vector((x, y, z))

@@ -13,11 +13,13 @@ from numgpu.runtime import tables
 from numgpu.runtime.access import Vectors
 from numgpu.runtime.arrays import view
 from numgpu.runtime.cuda import compiler
+from numgpu.runtime.setting_kernels import Row, by_setting
+from numgpu.runtime.setting_rows import rows_of
 from numgpu.surfaces.face_table import tabulate_faces
 from numgpu.tracking.host.plan import Plan
 from numgpu.tracking.host.run import Run
-from numgpu.tracking.kernel.arguments import Order, Settings, Span, TrackingLaunch
-from numgpu.tracking.kernel.loop import run_signature, tracking_kernel
+from numgpu.tracking.kernel.arguments import Order, Span, TrackingLaunch
+from numgpu.tracking.kernel.loop import tracking_kernel
 from tests.compat.support import needs_compiler
 
 pytestmark = pytest.mark.slow
@@ -65,7 +67,7 @@ def dual_plan(plain, job):
     options = copy.copy(plain)
     vars(options).update(job)
     plan = Plan(options, DUAL)
-    return plan, plan.variant._replace(by_setting=True)
+    return plan, plan.variant
 
 
 def with_slopes(start, device, make, names, settings, seeds=0.0):
@@ -81,16 +83,19 @@ def with_slopes(start, device, make, names, settings, seeds=0.0):
     first[:6, ..., 0] = start.T[:, None]
     first[:6, ..., 1:] = seeds
     columns = [backend.holding_copy(view(column), np.float64) for column in first]
+    *state, stop_time = (rows_of(column, count, column.nbytes // count) for column in columns)
     run = Run(Plan(plain), STEPS).arguments._replace(
-        columns=plan.state._replace(position=Vectors(*columns[:3]), momentum=Vectors(*columns[3:6])),
-        stop_time=columns[6],
+        columns=plan.state._replace(position=Vectors(*state[:3]), momentum=Vectors(*state[3:])),
+        status=rows_of(plan.columns["status"], count, len(start)),
+        stop_time=stop_time,
         field=plan.field,
         surfaces=plan.surfaces,
         faces=tabulate_faces(plan.faces, (), backend, DUAL),
     )
-    rows = tables.rows_by_setting(backend, run_signature(variant), run, count)
-    args = TrackingLaunch(Settings(rows, len(start)), Span(0, STEPS, 0), Order(False, None))
-    backend.foreach(tracking_kernel(variant), count * len(start), args)
+    kernel = tracking_kernel(variant)
+    row = Row(len(start), TrackingLaunch(run, Span(0, STEPS, 0), Order(False, None)))
+    rows = tables.rows_by_setting(backend, Row("i8", kernel.signature), row, count)
+    backend.foreach_by_setting(kernel, np.full(count, len(start)), rows)
     return np.array([in_metres(each) for each in np.stack(list(map(backend.download, columns)), axis=2)])
 
 
@@ -172,4 +177,4 @@ def test_a_stop_that_has_no_slopes_is_refused():
 @pytest.mark.thorough
 def test_the_kernel_compiles_for_a_gpu():
     kernel = tracking_kernel(dual_plan(tracker(START, "cpu", magnets()), {})[1])
-    assert "split_by_setting_d2" in compiler.build(kernel, "sm_80").entry
+    assert "split_d2_by_setting" in compiler.build(by_setting(kernel), "sm_80").entry

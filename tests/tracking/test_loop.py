@@ -5,13 +5,10 @@ import pytest
 from scipy.constants import c
 
 import numgpu as ng
-from numgpu.numbers.parameters import Parameter
 from numgpu.physics.jitable import jitable
-from numgpu.runtime.tables import rows_by_setting
 from numgpu.tracking.host import pacing, plan
 from numgpu.tracking.host.run import Run
-from numgpu.tracking.kernel.arguments import Order, Settings, Span, TrackingLaunch, Variant
-from numgpu.tracking.kernel.loop import run_signature, tracking_kernel
+from numgpu.tracking.kernel.arguments import Variant
 from tests.tracking.test_runs import bits
 
 STEPS, DT = 60, 0.01 / c
@@ -78,33 +75,3 @@ def test_stopped_particles_give_up_their_threads_and_no_bit_changes(device, monk
     assert threads[-1] < threads[1]
     assert bits(in_parts) == bits(whole)
     assert (found.stopped, found.z.tolist()) == (expected.stopped, expected.z.tolist())
-
-
-def line_and_stop(gradient, length, end):
-    line = (
-        ng.Quadrupole(0.1013, length, gradient)
-        + ng.Solenoid(0.25, 0.1, 0.3)
-        + ng.Multipole(0.4, 0.05, 2, gradient)
-    )
-    return {"field": line, "stop": ng.Plane((0, 0, end), (0, 0, 1))}
-
-
-@pytest.mark.thorough
-def test_an_axis_of_settings_gives_the_bits_of_a_loop_over_them(device, rng):
-    """The second setting's quadrupole has no strength, and the third's reaches into the solenoid."""
-    settings = {"gradient": [30.0, 0.0, -45.0], "length": [0.1, 0.05, 0.2], "end": [0.7, 0.43, 0.9]}
-    start = ng.Particles(*rng.normal(0, 1e-3, (3, 50)), 0, 0, 1e3, device=device)
-    alone = [start.copy() for _ in range(3)]
-    for p, *values in zip(alone, *settings.values(), strict=True):
-        ng.track(p, dt=DT, steps=80, **line_and_stop(*values))
-
-    together = ng.concatenate([start] * 3)
-    varied = line_and_stop(*(Parameter(name, values) for name, values in settings.items()))
-    planned = plan.Plan(ng.Tracker(together, dt=DT, **varied))
-    variant = planned.variant._replace(by_setting=True)
-    backend = planned.columns.device
-    rows = rows_by_setting(backend, run_signature(variant), Run(planned, 80).arguments, 3)
-    launch = TrackingLaunch(Settings(rows, len(start)), Span(0, 80, 0), Order(False, None))
-    backend.foreach(tracking_kernel(variant), len(together), launch)
-    assert bits(together)[0] == bits(ng.concatenate(alone))[0]
-    assert ng.to_numpy(together.status).reshape(3, -1).mean(1).tolist() == [1, 1, 0]

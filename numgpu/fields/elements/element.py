@@ -8,7 +8,6 @@ from typing import ClassVar
 
 import numpy as np
 
-from numgpu import checks
 from numgpu.fields import entrances
 from numgpu.fields.base import Field
 from numgpu.fields.elements.radius import InRadius, in_radius, kicking_within
@@ -17,13 +16,14 @@ from numgpu.fields.sampler import Bounds, Sampler
 from numgpu.fields.segments import Segment
 from numgpu.numbers import parameter_checks
 from numgpu.numbers.by_setting import (
-    highest,
-    lowest,
+    stored_as,
+    where,
+    without_slopes,
 )
 from numgpu.numbers.parameters import values_of
 from numgpu.numbers.roles import Numbers
 from numgpu.runtime.device import Device, Record
-from numgpu.surfaces.faces import Face, at_z, of_ring
+from numgpu.surfaces.faces import Face, at_z, cylinder
 
 _STEPS_IN_A_MULTIPOLE = 8
 """The fewest. Its gradient depends on where the particle is."""
@@ -43,7 +43,7 @@ class Element(Field):
             parameter_checks.require(values_of(self._length) >= 0, negative, self._length)
         self._end = parameter_checks.finite("z + length", self._z + self._length)
         self._strength = strength
-        self._radius = None if radius is None else checks.positive("radius", radius)
+        self._radius = None if radius is None else parameter_checks.positive("radius", radius)
 
     @property
     def z(self) -> float:
@@ -68,38 +68,39 @@ class Element(Field):
     def _endless_sampling(self, numbers: Numbers) -> tuple[Sampler, Record]: ...
 
     def _segments(self) -> tuple[Segment, ...]:
-        return () if self._radius else (self._segment(),)
+        return (self._segment(),) if self._radius is None else ()
 
     def _sampling(self, device: Device, numbers: Numbers) -> tuple[Sampler, Record]:
         sampler, parameters = self._endless_sampling(numbers)
-        if self._radius:
+        if self._radius is not None:
             return in_radius(sampler, numbers), InRadius(parameters, self._radius * self._radius)
         return sampler, parameters
 
     def _bounds(self, numbers: Numbers) -> Bounds:
-        z0, z1 = np.array([lowest(self._z), highest(self._end)], numbers.geometry).tolist()
-        r = (self._radius or math.inf) * (1 + 4 * float(np.finfo(numbers.geometry).eps))
+        z0, z1 = (stored_as(z, numbers.geometry) for z in (self._z, self._end))
+        r = math.inf if self._radius is None else without_slopes(self._radius)
+        r = r * (1 + 4 * float(np.finfo(numbers.geometry).eps))
         return Bounds((-r, -r, z0), (r, r, z1))
 
     def _ends(self) -> tuple[Face, Face]:
         return at_z(self._z, self._length), at_z(self._end)
 
     def _faces(self) -> tuple[Face, ...]:
-        if not self._radius:
+        if self._radius is None:
             return self._ends()
-        *_, wall = of_ring(0.0, self._radius, lowest(self._z), highest(self._end))
+        wall = cylinder(*map(without_slopes, (self._radius, self._z, self._end)))
         ends = (kicking_within(end, self._radius) for end in self._ends())
         return *(end._replace(low=wall.low, high=wall.high) for end in ends), wall
 
     def _entrances(self, plane: Face) -> tuple[Face, ...]:
         kicks = entrances.of_segments([self._segment()], plane)
-        return tuple(kicking_within(kick, self._radius) if self._radius else kick for kick in kicks)
+        return tuple(kick if self._radius is None else kicking_within(kick, self._radius) for kick in kicks)
 
     def _detail(self) -> Detail:
         segment = self._segment()
-        gradient = highest(abs(segment.coefficient if segment.order == 1 else segment.dBy_dx))
-        length = highest(self._length)
-        fineness = _STEPS_IN_A_MULTIPOLE / length if segment.order > 1 else 0.0
+        gradient = without_slopes(abs(segment.coefficient if segment.order == 1 else segment.dBy_dx))
+        length = without_slopes(self._length)
+        fineness = _STEPS_IN_A_MULTIPOLE / where(length > 0, length, math.inf) if segment.order > 1 else 0.0
         return SMOOTH._replace(gradient=gradient, thickness=gradient * length**2, fineness=fineness)
 
     def _outline(self) -> tuple[Part, ...]:
@@ -109,5 +110,5 @@ class Element(Field):
         return self._z, self._length, self._strength
 
     def __repr__(self) -> str:
-        radius = f", radius={self._radius!r}" if self._radius else ""
+        radius = "" if self._radius is None else f", radius={self._radius!r}"
         return f"{type(self).__name__}({', '.join(map(repr, self._arguments()))}{radius})"

@@ -9,6 +9,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 
 from numgpu.fields.sampler import Sampled, Sampler
+from numgpu.numbers.by_setting import without_slopes
 from numgpu.numbers.roles import Numbers
 from numgpu.physics.jitable import jitable
 from numgpu.physics.primitives import Real, Vec
@@ -21,7 +22,7 @@ _EVEN_DISC = Curve(np.append(np.ones(len(RADII)), 0.0))
 
 
 def kicking_within(face: Face, radius: float) -> Face:
-    return face._replace(shape=EdgeShape(_EVEN_DISC, radius))
+    return face._replace(shape=EdgeShape(_EVEN_DISC, without_slopes(radius)))
 
 
 class InRadius(NamedTuple):

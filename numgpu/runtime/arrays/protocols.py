@@ -13,6 +13,8 @@ from numgpu import units
 from numgpu.checks import describe
 from numgpu.compat import libcuda
 from numgpu.compat.gpus import gpu_in_use
+from numgpu.numbers import scanning
+from numgpu.numbers.parameters import Varied, as_array
 from numgpu.runtime.arrays import dlpack
 from numgpu.runtime.arrays.views import UNKNOWN_STREAM, Array, View
 
@@ -31,6 +33,10 @@ def view(array: Array, name: str = "array") -> View:
     return reader(array, name)
 
 
+def add_reader(kind: type, reader: Reader) -> None:
+    _readers[kind] = reader
+
+
 # An address means nothing in a pickle or a deep copy, so the copied owner is looked at afresh.
 copyreg.pickle(View, lambda array: (view, (array.owner, array.name)))
 
@@ -40,11 +46,15 @@ def view_or_convert(values: Any, name: str = "array", any_unit: bool = False) ->
 
     A quantity is converted to the unit that `name` has, or with `any_unit` only has to be in SI.
     """
+    if type(values) is np.ndarray and values.dtype.hasobject:
+        values = as_array(values)
     reader = _readers.get(type(values), _by_protocol)
     if reader is not _by_protocol and reader is not _quantity:
         return reader(values, name)
     values = _bare(values, name, any_unit)
     if _is_array(values):
+        return view(values, name)
+    if scanning.current() and isinstance(values := as_array(values), Varied):
         return view(values, name)
     try:
         return _numpy(np.asarray(values), name)

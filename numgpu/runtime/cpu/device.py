@@ -16,13 +16,19 @@ from numgpu.errors import FunctionError, OutOfMemoryError
 from numgpu.runtime import residents
 from numgpu.runtime.arrays import Array, View
 from numgpu.runtime.cpu.cache import machine_code
-from numgpu.runtime.cpu.threads import share
-from numgpu.runtime.device import Device, Launch, Record, Shape, size_text
+from numgpu.runtime.cpu.threads import Work, share, thread_count
+from numgpu.runtime.device import Device, Integers, Launch, Record, Shape, size_text
 from numgpu.runtime.kernels import Kernel, Loop, Reduction
 from numgpu.runtime.packing import packer, struct_layout
 
 _LEAST_CHUNK = 1 << 13
 _MOST_CHUNKS = 1 << 12
+_WORTH_A_THREAD = 1 << 17
+"""In numbers of a reduction's state that are added to."""
+_SETTINGS_A_THREAD = 4
+_PYTHONS_SHARE = 16
+"""A setting with less than this part of a grain is mostly Python, for which threads would only queue."""
+_Sharing = Callable[[Work, int, int], None]
 
 
 class _Compiled:
@@ -35,18 +41,21 @@ class _Compiled:
         self._pack = packer(kernel.signature, layout)
         self._packed_bytes = layout.size
         integers = [ctypes.c_int64] * (5 if isinstance(kernel, Reduction) else 2)
-        self._call = ctypes.CFUNCTYPE(ctypes.c_int64, *integers, ctypes.c_char_p)(self._code.address)
+        self._call = ctypes.CFUNCTYPE(ctypes.c_int64, *integers, ctypes.c_void_p)(self._code.address)
 
     def with_arguments(self, args: Record) -> Callable[..., None]:
         buffer = bytearray(self._packed_bytes)
         arrays = self._pack(buffer, args)
-        packed = bytes(buffer)
+        return functools.partial(self._run, bytes(buffer), arrays)
 
-        def call(*integers: int, kept_alive: list[View] = arrays) -> None:
-            if not self._call(*integers, packed):
-                raise FunctionError(f"a function of yours raised an exception inside kernel {self._name!r}")
+    def in_row(self, rows: View, setting: int) -> Callable[..., None]:
+        """With the arguments of one Row, which follow its 8 bytes of n."""
+        size = 8 + -(-self._packed_bytes // 8) * 8
+        return functools.partial(self._run, rows.address + setting * size + 8, rows)
 
-        return call
+    def _run(self, packed: bytes | int, kept_alive: Any, *integers: int) -> None:
+        if not self._call(*integers, packed):
+            raise FunctionError(f"a function of yours raised an exception inside kernel {self._name!r}")
 
 
 class Cpu(Device):
@@ -78,6 +87,8 @@ class Cpu(Device):
     def copy(self, target: View, source: View) -> None:
         np.copyto(target.owner, source.owner, casting="unsafe")
 
+    fill = copy
+
     def download(self, source: View) -> np.ndarray[Any, Any]:
         return source.owner
 
@@ -102,24 +113,27 @@ class Cpu(Device):
         return functools.partial(share, self.bind(loop).with_arguments(args), n, loop.grain)
 
     def prepare_reduction(self, reduction: Reduction, n: int, args: Record, states: View) -> Launch:
-        assert not reduction.by_rows
         self.bind(reduction)
         return lambda: np.copyto(states.owner, self.reduce(reduction, n, args))
 
     def reduce(self, reduction: Reduction, n: int, args: Record) -> np.ndarray[Any, Any]:
-        """The chunks depend on n alone, so the number of threads does not change a bit."""
-        run = self.bind(reduction).with_arguments(args)
-        size = max(_LEAST_CHUNK, -(-n // _MOST_CHUNKS))
-        chunks = max(1, -(-n // size))
-        partials = np.empty((chunks, reduction.width), reduction.state)
-        address = ctypes.addressof(ctypes.c_char.from_buffer(partials))  # sooner than `.ctypes` tells it
-        if chunks == 1:
-            run(0, 1, size, n, address)
-        else:
-            grain = max(1, (1 << 17) // (size * reduction.width))
-            share(lambda first, last: run(first, last, size, n, address), chunks, grain)
-            run(0, chunks, 0, n, address)
-        return partials[0]
+        return _reduced(reduction, self.bind(reduction).with_arguments(args), n, share)
+
+    def bind_by_setting(self, kernel: Kernel) -> _Compiled:
+        """Each setting calls the kernel's own machine code."""
+        return self.bind(kernel)
+
+    def foreach_by_setting(self, loop: Loop, counts: Integers, rows: View, grain: int | None = None) -> None:
+        code, grain = self.bind_by_setting(loop), grain or loop.grain
+        _share_settings(lambda k, n, sharing: sharing(code.in_row(rows, k), n, grain), counts, grain)
+
+    def prepare_by_setting(self, reduction: Reduction, counts: Integers, rows: View, states: View) -> Launch:
+        code = self.bind_by_setting(reduction)
+
+        def reduce(setting: int, n: int, sharing: _Sharing) -> None:
+            states.owner[setting] = _reduced(reduction, code.in_row(rows, setting), n, sharing)
+
+        return functools.partial(_share_settings, reduce, counts, _WORTH_A_THREAD // reduction.width)
 
     def reduce_into(self, reduction: Reduction, n: int, args: Record, out: View) -> None:
         self.reduce_ahead(reduction, n, args, out)
@@ -132,6 +146,37 @@ class Cpu(Device):
 
     def synchronize(self) -> None:
         """Nothing is ever queued."""
+
+
+def _reduced(reduction: Reduction, run: Callable[..., None], n: int, sharing: _Sharing) -> Any:
+    """The chunks depend on n alone, so the number of threads does not change a bit."""
+    size = max(_LEAST_CHUNK, -(-n // _MOST_CHUNKS))
+    chunks = max(1, -(-n // size))
+    partials = np.empty((chunks, reduction.width), reduction.state)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(partials))  # sooner than `.ctypes` tells it
+    if chunks == 1:
+        run(0, 1, size, n, address)
+    else:
+        grain = max(1, _WORTH_A_THREAD // (size * reduction.width))
+        sharing(lambda first, last: run(first, last, size, n, address), chunks, grain)
+        run(0, chunks, 0, n, address)
+    return partials[0]
+
+
+def _share_settings(work: Callable[[int, int, _Sharing], None], counts: Integers, grain: int) -> None:
+    """Call `work(setting, n, sharing)` for each. The threads share the settings, or else each one's elements."""
+    each = counts.tolist()
+    by_setting = len(each) >= _SETTINGS_A_THREAD * thread_count() or max(each) < 2 * grain
+    sharing = (lambda work, n, grain: work(0, n)) if by_setting else share
+
+    def take(first: int, last: int) -> None:
+        for setting in range(first, last):
+            work(setting, each[setting], sharing)
+
+    if by_setting and max(each) * _PYTHONS_SHARE >= grain:
+        share(take, len(each), min(32, max(1, grain // max(each))))
+    else:
+        take(0, len(each))
 
 
 CPU = Cpu()

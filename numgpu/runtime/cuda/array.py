@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from numgpu import pickling
+from numgpu.numbers.parameters import Varied, in_place
 from numgpu.runtime.arrays import View, dlpack, view
 from numgpu.runtime.cuda import assignment, masks, operators, streams
 from numgpu.runtime.cuda.memory import Block
@@ -22,15 +23,26 @@ _NEED_NO_DATA = (np.shape, np.ndim, np.size, np.result_type, np.can_cast, np.isc
 
 
 def _operator(ufunc: np.ufunc) -> Callable[..., Any]:
-    return lambda array, *other: operators.apply(array._gpu, ufunc, array, *other).owner
+    def apply(array: DeviceArray, *other: Any) -> Any:
+        if other and isinstance(other[0], Varied):
+            return NotImplemented
+        return operators.apply(array._gpu, ufunc, array, *other).owner
+
+    return apply
 
 
 def _operators(ufunc: np.ufunc) -> tuple[Callable[..., Any], Callable[..., Any], Callable[..., Any]]:
     """The plain, the reflected and the in-place form."""
+
+    def update(array: DeviceArray, other: Any) -> Any:
+        if isinstance(other, Varied):
+            return in_place(ufunc, array, other)
+        return operators.apply(array._gpu, ufunc, array, other, out=array._target()).owner
+
     return (
-        lambda array, other: operators.apply(array._gpu, ufunc, array, other).owner,
+        _operator(ufunc),
         lambda array, other: operators.apply(array._gpu, ufunc, other, array).owner,
-        lambda array, other: operators.apply(array._gpu, ufunc, array, other, out=array._target()).owner,
+        update,
     )
 
 
@@ -172,7 +184,11 @@ class DeviceArray:
             first, shape = rows[operator.index(index)], self.shape[1:]
         else:
             return None
-        offset = self._offset + first * math.prod(self.shape[1:]) * self.dtype.itemsize
+        return self._reshaped(shape, first * math.prod(self.shape[1:]))
+
+    def _reshaped(self, shape: tuple[int, ...], first: int = 0) -> DeviceArray:
+        """The elements from `first` on, in place."""
+        offset = self._offset + first * self.dtype.itemsize
         part = DeviceArray(self._gpu, self._block, shape, self.dtype, offset)
         part._why_read_only = self._why_read_only
         return part
@@ -207,9 +223,9 @@ class DeviceArray:
 
 
 def _takes_ufuncs_on_gpu(operand: Any) -> bool:
-    """Whether it is an array such as CuPy's, which reads numgpu's in place and has every ufunc."""
+    """Whether it is an array such as CuPy's, which reads numgpu's in place and has every ufunc, or a scan's."""
     kind = type(operand)
-    return (
+    return issubclass(kind, Varied) or (
         not issubclass(kind, DeviceArray | np.ndarray)
         and hasattr(kind, "__cuda_array_interface__")
         and getattr(kind, "__array_ufunc__", None) is not None

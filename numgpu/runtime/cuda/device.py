@@ -12,7 +12,7 @@ import numpy as np
 from numgpu.compat import libcuda
 from numgpu.runtime import residents, teams
 from numgpu.runtime.arrays import View, view
-from numgpu.runtime.cuda import reduce_plan, streams, workers
+from numgpu.runtime.cuda import operands, reduce_plan, streams, workers
 from numgpu.runtime.cuda.array import DeviceArray
 from numgpu.runtime.cuda.binder import Binder
 from numgpu.runtime.cuda.context import Context
@@ -21,10 +21,11 @@ from numgpu.runtime.cuda.mailbox import Mailbox
 from numgpu.runtime.cuda.memory import Pool
 from numgpu.runtime.cuda.numba_internals import provide_row_stack
 from numgpu.runtime.cuda.reduce_plan import MAX_STATE_WIDTH, WRITE_STATE, Output, Scratch, blocks_for
-from numgpu.runtime.device import Device, Record, Shape
+from numgpu.runtime.device import Device, Integers, Launch, Record, Shape
 from numgpu.runtime.kernels import Kernel, Loop, Reduction
 from numgpu.runtime.packing import array_argument, by_address
 from numgpu.runtime.records import code
+from numgpu.runtime.setting_kernels import Settings, by_setting
 from numgpu.runtime.strided import convert, strided_copy
 
 _WRITES = {"f8": reduce_plan.WRITE_FLOAT64, "f4": reduce_plan.WRITE_FLOAT32}
@@ -85,6 +86,9 @@ class Gpu(Device):
         else:
             kernel = convert(code(source.dtype), code(target.dtype))
             self.foreach(kernel, target.size, strided_copy(target, source))
+
+    def fill(self, target: View, source: View) -> None:
+        operands.broadcast_into(self, target, source)
 
     def _dense_here(self, source: View) -> View:
         if not source.contiguous:
@@ -152,12 +156,24 @@ class Gpu(Device):
         return PreparedLaunch(self.bind(loop), (blocks, 1, 1), (loop.threads, 1, 1), (n, args))
 
     def prepare_reduction(self, reduction: Reduction, n: int, args: Record, states: View) -> PreparedLaunch:
-        rows = states.shape[0]
-        assert reduction.by_rows or rows == 1
-        blocks = blocks_for(reduction, n)
-        scratch = self._scratch if rows == 1 else self._new_scratch(rows, blocks * reduction.width)
-        parameters = (n, args, scratch, Output(WRITE_STATE, states, None, None, None))
-        return PreparedLaunch(self.bind(reduction), (blocks, rows, 1), _REDUCE_BLOCK, parameters)
+        parameters = (n, args, self._scratch, Output(WRITE_STATE, states, None, None, None))
+        return PreparedLaunch(
+            self.bind(reduction), (blocks_for(reduction, n), 1, 1), _REDUCE_BLOCK, parameters
+        )
+
+    def bind_by_setting(self, kernel: Kernel) -> Function:
+        return self.bind(by_setting(kernel))
+
+    def foreach_by_setting(self, loop: Loop, counts: Integers, rows: View, grain: int | None = None) -> None:
+        most = int(counts.max())
+        self.foreach(by_setting(loop), len(counts) * most, Settings(rows, most))
+
+    def prepare_by_setting(self, reduction: Reduction, counts: Integers, rows: View, states: View) -> Launch:
+        blocks = blocks_for(reduction, int(counts.max()))
+        scratch = self._new_scratch(len(counts), (blocks > 1) * blocks * reduction.width)
+        parameters = (blocks, rows, scratch, Output(WRITE_STATE, states, None, None, None))
+        grid = (len(counts) * blocks, 1, 1)
+        return PreparedLaunch(self.bind_by_setting(reduction), grid, _REDUCE_BLOCK, parameters)
 
     def reduce(self, reduction: Reduction, n: int, args: Record) -> np.ndarray[Any, Any]:
         mailbox = self._empty_mailbox()

@@ -82,15 +82,24 @@ def dense(device: Device, value: Value, dtype: np.dtype[Any], shape: tuple[int, 
     """The value as a dense array on the device, broadcast to `shape`. It is copied only if it must be."""
     if not isinstance(value, View):
         value = view(on_host(value, dtype))
-    if value.gpu != device.gpu or value.dtype != dtype or not value.dense:
-        value = device.holding_copy(value, dtype)
     if value.shape == shape:
-        return value
+        return _dense_as(device, value, dtype)
     spread = device.new(shape, dtype)
-    if spread.size:
-        kernel = convert(code(dtype), code(dtype))
-        device.foreach(kernel, spread.size, strided_copy(spread, _repeated(value, shape)))
+    broadcast_into(device, spread, value)
     return spread
+
+
+def broadcast_into(device: Device, target: View, source: View) -> None:
+    """Fill a dense array on the device."""
+    if target.size:
+        repeated = _repeated(_dense_as(device, source, target.dtype), target.shape)
+        kernel = convert(code(target.dtype), code(target.dtype))
+        device.foreach(kernel, target.size, strided_copy(target, repeated))
+
+
+def _dense_as(device: Device, array: View, dtype: np.dtype[Any]) -> View:
+    is_fit = array.gpu == device.gpu and array.dtype == dtype and array.dense
+    return array if is_fit else device.holding_copy(array, dtype)
 
 
 def _repeated(array: View, shape: tuple[int, ...]) -> View:

@@ -34,12 +34,13 @@ class Output(NamedTuple):
 
 
 def blocks_for(reduction: Reduction, n: int) -> int:
-    """The number of blocks comes from n alone, so that every card adds in the same order.
-
-    Wide states take more registers and are slower to merge, so they get fewer blocks.
-    """
+    """The number of blocks comes from n alone, so that every card adds in the same order."""
     tile = THREADS * reduction.unroll
     if n <= tile:
         return 1
-    usual = MOST_BLOCKS >> (reduction.width > 2) + (reduction.width > 32)
-    return min(-(-n // tile), reduction.most_blocks or usual)
+    return min(-(-n // tile), most_blocks(reduction))
+
+
+def most_blocks(reduction: Reduction) -> int:
+    """Wide states take more registers and are slower to merge, so they get fewer."""
+    return reduction.most_blocks or MOST_BLOCKS >> (reduction.width > 2) + (reduction.width > 32)

@@ -16,9 +16,11 @@ from numgpu.runtime.cuda.reduce_plan import (
     WRITE_STATE,
     Output,
     Scratch,
+    most_blocks,
 )
 from numgpu.runtime.kernels import Reduction
 from numgpu.runtime.records import scalar_type
+from numgpu.runtime.tables import read_row
 from numgpu.runtime.teams import is_in_team
 
 _WARP = 32
@@ -62,34 +64,31 @@ def reduction(spec: Reduction, shuffles: bool) -> Any:
     is_needless = spec.is_needless
     width = spec.width
     unroll = spec.unroll
-    by_rows = spec.by_rows
     item = scalar_type(spec.state)
     shuffles = shuffles and hasattr(cuda, "shfl_down_sync")
     merge_block = _block_merge(merge, width, shuffles)
     tile = THREADS * unroll
     slots = width * _WARPS if shuffles else min(width, _PIECE) * (THREADS // 2)
+    place_of_block = _in_its_row(tile, most_blocks(spec)) if spec.by_rows else _in_the_grid
 
     @cuda.jit
-    def kernel(n: int, args: Any, scratch: Scratch, out: Output) -> None:
+    def kernel(length: int, given: Any, scratch: Scratch, out: Output) -> None:
         state = cuda.local.array(width, item)
         other = cuda.local.array(width, item)
         exchange = cuda.shared.array(slots, item)
         is_last = cuda.shared.array(1, np.int32)
         thread = cuda.threadIdx.x
-        block = np.int64(cuda.blockIdx.x)
-        blocks = np.int64(cuda.gridDim.x)
-        row = np.int64(cuda.blockIdx.y if by_rows else 0)
+        n, args, row, block, blocks, first = place_of_block(length, given)
 
-        if is_needless(args):
+        if block >= blocks or is_needless(args):
             return
         start(state)
-        i = row * n + block * tile + thread
-        end = row * n + n
-        while i + (tile - THREADS) < end:
+        i = block * tile + thread
+        while i + (tile - THREADS) < n:
             for j in range(unroll):
                 add(state, i + j * THREADS, args)
             i += blocks * tile
-        while i < end:
+        while i < n:
             add(state, i, args)
             i += THREADS
         merge_block(state, other, exchange)
@@ -97,7 +96,7 @@ def reduction(spec: Reduction, shuffles: bool) -> Any:
         if blocks > 1:
             if thread == 0:
                 for k in range(width):
-                    scratch.partials[(row * width + k) * blocks + block] = state[k]
+                    scratch.partials[first * width + k * blocks + block] = state[k]
                 cuda.threadfence()
                 is_last[0] = cuda.atomic.add(scratch.finished, row, 1) == blocks - 1
                 cuda.threadfence()
@@ -107,7 +106,7 @@ def reduction(spec: Reduction, shuffles: bool) -> Any:
             start(state)
             for partial in range(thread, blocks, THREADS):
                 for k in range(width):
-                    other[k] = scratch.partials[(row * width + k) * blocks + partial]
+                    other[k] = scratch.partials[first * width + k * blocks + partial]
                 merge(state, other)
             merge_block(state, other, exchange)
 
@@ -126,6 +125,26 @@ def reduction(spec: Reduction, shuffles: bool) -> Any:
                     out.state[row * width + k] = state[k]
 
     return kernel
+
+
+@cuda.jit(device=True)
+def _in_the_grid(n: int, args: Any) -> tuple[Any, ...]:
+    """n, the arguments, the row, this block's number in it, its count of blocks, and those before it."""
+    return n, args, np.int64(0), np.int64(cuda.blockIdx.x), np.int64(cuda.gridDim.x), np.int64(0)
+
+
+@functools.cache
+def _in_its_row(tile: int, most: int) -> Any:
+    """Each Row has `room` blocks of the grid, and uses as many as `blocks_for` gives it alone."""
+
+    @cuda.jit(device=True)
+    def place(room: int, rows: Any) -> tuple[Any, ...]:
+        row = np.int64(cuda.blockIdx.x) // room
+        own = read_row(rows, row)
+        blocks = max(1, min((own.n + (tile - 1)) // tile, most))
+        return own.n, own.args, row, np.int64(cuda.blockIdx.x) - row * room, blocks, row * room
+
+    return place
 
 
 @functools.cache

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from numgpu.errors import FunctionError
+from numgpu.numbers import scanning
 from numgpu.runtime import residents
 from numgpu.runtime.device import Device
 from numgpu.runtime.user_code.blame import Place
@@ -47,6 +48,7 @@ def watching(device: Device, sites: Sites) -> contextlib.AbstractContextManager[
 
 @contextlib.contextmanager
 def _watching(device: Device, sites: Sites) -> Iterator[None]:
+    device = device.shared
     record = device.resident(RECORD)
     with _one_at_a_time:
         device.clear(record)
@@ -55,6 +57,7 @@ def _watching(device: Device, sites: Sites) -> Iterator[None]:
         finally:
             first, second = device.download(record).view(np.int64).tolist()
             if first:
+                scanning.split()  # until it is known which setting has failed
                 raise _error(sites, first, second) from None
 
 

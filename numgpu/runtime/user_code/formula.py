@@ -12,11 +12,9 @@ import numpy as np
 from numgpu import checks
 from numgpu.errors import CompileError
 from numgpu.numbers import parameter_checks
-from numgpu.numbers.by_setting import (
-    in_any,
-    varies,
-)
-from numgpu.numbers.parameters import Parameter, values_of
+from numgpu.numbers.by_setting import in_any
+from numgpu.numbers.parameters import values_of
+from numgpu.numbers.projection import settings_in
 from numgpu.numbers.roles import Numbers, widened
 from numgpu.runtime import residents, tables
 from numgpu.runtime.arrays import View, view_or_convert
@@ -36,6 +34,8 @@ class Formula:
     A few numbers arrive as a tuple of floats, which stays in registers, unless the function needs an array.
     Numbers among which is a Parameter are held as an array of objects.
     """
+
+    _CACHES = ("_arguments", "_copies")
 
     def __init__(
         self,
@@ -131,7 +131,7 @@ def _parameter(name: str, value: Any) -> Any:
     label = f"parameter {name}"
     if not isinstance(value, tuple | list) and not getattr(value, "ndim", 0):
         return parameter_checks.finite(label, value)
-    if _holds_parameter(value):
+    if settings_in(value):
         parts = np.array(value, object)
         for index, part in np.ndenumerate(parts):
             parts[index] = parameter_checks.finite(f"{label}{list(index)}", part)
@@ -142,15 +142,6 @@ def _parameter(name: str, value: Any) -> Any:
             [parameter_checks.finite(f"{label}[{k}]", part) for k, part in enumerate(value)], label
         )
     return own_copy(seen, label)
-
-
-def _holds_parameter(value: Any) -> bool:
-    if isinstance(value, np.ndarray) and value.dtype == object:
-        return varies(*value.flat)
-    if not isinstance(value, tuple | list):
-        return False
-    kinds = set(map(type, value))
-    return Parameter in kinds or (not kinds <= {float, int} and any(map(_holds_parameter, value)))
 
 
 def _as_tuple_if_short(name: str, value: Any) -> Any:

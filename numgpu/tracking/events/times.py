@@ -9,6 +9,7 @@ import numpy as np
 
 from numgpu.errors import AccuracyError
 from numgpu.fields.extents import Timing
+from numgpu.numbers.by_setting import common, each_setting, highest, simplified
 from numgpu.physics.jitable import jitable
 from numgpu.physics.primitives import floor
 from numgpu.runtime.arrays import view
@@ -35,20 +36,26 @@ NO_TIMES = Times(None, 0, 1.0)
 
 def times_of(timing: Timing, dt: float, is_adaptive: bool, device: Device) -> Times:
     """An adaptive integrator follows an oscillation by itself."""
-    periods = 0.0 if is_adaptive else timing.frequency * abs(dt)
+    times = NO_TIMES
+    if not is_adaptive and highest(timing.frequency):
+        times = times._replace(longest=simplified(_longest(timing.frequency, dt)))
+    if not timing.snapshots:
+        return times
+    in_order = np.array(timing.snapshots if common(dt > 0) else timing.snapshots[::-1])
+    return times._replace(snapshots=device.holding_copy(view(in_order), np.float64), length=len(in_order))
+
+
+@each_setting
+def _longest(frequency: float, dt: float) -> float:
+    periods = frequency * abs(dt)
     substeps = FEWEST_STEPS_A_PERIOD * periods * (1 - 1e-9)
     if substeps > MOST_SUBSTEPS // 2:
         raise AccuracyError(
-            f"dt = {dt:.3g} s is too long for a field at {timing.frequency:.4g} Hz: a step lasts "
-            f"{periods:.4g} periods, and is divided for at most "
-            f"{MOST_SUBSTEPS // 2 / FEWEST_STEPS_A_PERIOD:g}. "
-            f"Use a dt of {1 / (timing.frequency * FEWEST_STEPS_A_PERIOD):.3g} s or less"
+            f"dt = {dt:.3g} s is too long for a field at {frequency:.4g} Hz: a step lasts {periods:.4g} "
+            f"periods, and is divided for at most {MOST_SUBSTEPS // 2 / FEWEST_STEPS_A_PERIOD:g}. "
+            f"Use a dt of {1 / (frequency * FEWEST_STEPS_A_PERIOD):.3g} s or less"
         )
-    times = NO_TIMES._replace(longest=1 / max(1, math.ceil(substeps)))
-    if not timing.snapshots:
-        return times
-    in_order = np.array(timing.snapshots if dt > 0 else timing.snapshots[::-1])
-    return times._replace(snapshots=device.holding_copy(view(in_order), np.float64), length=len(in_order))
+    return 1 / max(1, math.ceil(substeps))
 
 
 @jitable

@@ -10,8 +10,8 @@ import numpy as np
 
 from numgpu import collective
 from numgpu.errors import AccuracyError
+from numgpu.numbers.by_setting import call_where, maximum, whole
 from numgpu.numbers.roles import plain
-from numgpu.ops.transfer import to_numpy
 from numgpu.particles import Particles, columns_of
 from numgpu.particles.columns import PHASE_SPACE, UNBORN, BirthTimes, birth_time
 from numgpu.physics.jitable import jitable
@@ -125,9 +125,10 @@ class Watch:
 
     def look(self, size: float, rounding: float = -1.0, flown: float = 0.0) -> None:
         """Raise if a particle has had its time in a job of this size, and has come no nearer."""
-        found = np.array(collective.from_all(self._comm, lambda: self._on_this_rank(size, rounding, flown)))
-        self.count = int(found[:, _COUNT].sum())
-        self.distance, self.speed = found[:, [_DISTANCE, _SPEED]].max(axis=0).tolist()
+        ranks = collective.from_all(self._comm, lambda: self._on_this_rank(size, rounding, flown))
+        self.count = whole(sum(found[_COUNT] for found in ranks))
+        self.distance = functools.reduce(maximum, [found[_DISTANCE] for found in ranks])
+        self.speed = functools.reduce(maximum, [found[_SPEED] for found in ranks])
 
     def _on_this_rank(self, size: float, rounding: float, flown: float) -> list[float]:
         columns = columns_of(self._p)
@@ -136,25 +137,24 @@ class Watch:
         place = self._distances, normal, dot(normal, self._plane.point)
         args = Approach(*state, columns.birth_times, *place, self._start, self._p.time, size, rounding, flown)
         found = columns.device.reduce(approach_kernel(columns.real), columns.n, args).tolist()
-        if found[_STALLED] >= 0:
-            raise self._never_arrives(int(found[_STALLED]), int(found[_COUNT]))
-        self._count_here = int(found[_COUNT])
+        self._count_here = whole(found[_COUNT])
+        job = self._p, self._plane, self._start
+        call_where(found[_STALLED] >= 0, _refuse_stalled, *job, whole(found[_STALLED]), self._count_here)
         return found
 
-    def _never_arrives(self, i: int, count: int) -> AccuracyError:
-        one = self._p[i : i + 1]
-        x, u = np.array([to_numpy(getattr(one, name))[0] for name in PHASE_SPACE], float).reshape(2, 3)
-        height = (x - self._plane.point) @ self._plane.normal
-        if not u.any():
-            why = "is at rest, and no force moves it"
-        elif height * (u @ self._plane.normal) > 0:
-            why = "flies away from it: it started beyond it, or a field has turned it back or traps it"
-        else:
-            why = "comes no nearer: a field traps it, or it flies along the plane"
-        place = ", ".join(f"{part + 0.0:.4g}" for part in x)
-        return AccuracyError(
-            f"after {self._p.time - self._start:.3g} s, {count:,} particle(s) have not reached "
-            f"{self._plane!r}. The one with the id {to_numpy(one.id)[0]}, at ({place}) m, {why}. Add a stop "
-            "that ends such particles, such as a Plane behind a cathode, or pass duration= for as long as "
-            "they need. p is as it was"
-        )
+
+def _refuse_stalled(p: Particles, plane: Plane, start: float, i: int, count: int) -> None:
+    x, u = np.array([getattr(p, name)[i] for name in PHASE_SPACE], float).reshape(2, 3)
+    height = (x - plane.point) @ plane.normal
+    if not u.any():
+        why = "is at rest, and no force moves it"
+    elif height * (u @ plane.normal) > 0:
+        why = "flies away from it: it started beyond it, or a field has turned it back or traps it"
+    else:
+        why = "comes no nearer: a field traps it, or it flies along the plane"
+    place = ", ".join(f"{part + 0.0:.4g}" for part in x)
+    raise AccuracyError(
+        f"after {p.time - start:.3g} s, {count:,} particle(s) have not reached {plane!r}. The one with the id "
+        f"{p.id[i]}, at ({place}) m, {why}. Add a stop that ends such particles, such as a Plane behind a "
+        "cathode, or pass duration= for as long as they need. p is as it was"
+    )

@@ -10,6 +10,7 @@ from numgpu.errors import SpaceChargeWarning
 from numgpu.fields.base import Field
 from numgpu.guiding import GuidingCentres, conversions
 from numgpu.guiding.limits import DESCRIPTIONS
+from numgpu.numbers.by_setting import in_any, total
 from numgpu.particles import any_columns_of
 from numgpu.particles.columns import Columns
 from numgpu.selffields import SpaceCharge
@@ -60,7 +61,7 @@ def warn_of_few_solves(columns: Columns, space_charge: SpaceCharge, dt: float, c
 
 
 def warn_of_another_field(g: GuidingCentres, field: Field) -> None:
-    if conversions.convert(conversions.compare_strength, any_columns_of(g), field):
+    if in_any(conversions.convert(conversions.compare_strength, any_columns_of(g), field)):
         checks.warn(
             "the field's strength at some of these guiding centres is over 1% from their B, so they were "
             "made in another field, or at another place or time. They keep their magnetic moment, and their "
@@ -70,7 +71,7 @@ def warn_of_another_field(g: GuidingCentres, field: Field) -> None:
 
 def warn_of_strays(count: int, field: Field) -> None:
     """Of particles outside a field from its axis, whose radius is a stop that the user did not ask for."""
-    if count and field._bores():
+    if (count := total(count)) and field._bores():
         checks.warn(
             f"{count:,} particle(s) were stopped with status -2, beyond the radius within which a field from "
             f"its axis holds{' or at the end of a map' * bool(field._edges())}. To keep them, use an r-z "
@@ -79,17 +80,18 @@ def warn_of_strays(count: int, field: Field) -> None:
 
 
 def warn_of_losses(run: Orbits, screens: Sequence[Screen], by_limit: Sequence[int]) -> None:
-    """Of particles that a run gave up, and of crossings that it had no room for."""
+    """Of particles that a run gave up, and of crossings that it had no room for, in all settings."""
     losses = []
-    if run.non_finite:
-        losses.append(f"{run.non_finite:,} particle(s) turned non-finite and were stopped with status -1")
-    if run.invalid:
+    by_limit = list(map(total, by_limit))
+    if non_finite := total(run.non_finite):
+        losses.append(f"{non_finite:,} particle(s) turned non-finite and were stopped with status -1")
+    if invalid := total(run.invalid):
         causes = "; ".join(f"{n:,} {limit}" for n, limit in zip(by_limit, DESCRIPTIONS, strict=True) if n)
         losses.append(
-            f"{run.invalid:,} guiding centre(s) were stopped with status -5: {causes}. Put a stop before "
+            f"{invalid:,} guiding centre(s) were stopped with status -5: {causes}. Put a stop before "
             "that place, or track them as Particles"
         )
-    for k, (screen, missed) in enumerate(zip(screens, run.missed, strict=True)):
+    for k, (screen, missed) in enumerate(zip(screens, map(total, run.missed), strict=True)):
         if missed:
             losses.append(
                 f"screen {k} keeps {screen.crossings:,} crossing(s) of each particle, and missed {missed:,} "

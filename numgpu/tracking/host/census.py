@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 
 from numgpu.guiding.columns import GYRATION
 from numgpu.guiding.limits import COUNT_LIMITS, DESCRIPTIONS, FORGET_LIMITS, Marks
+from numgpu.numbers.parameters import as_array
 from numgpu.particles.columns import UNBORN, Columns
 from numgpu.physics.jitable import jitable
+from numgpu.runtime.arrays.stacks import in_use
 from numgpu.runtime.kernels import Reduction
 from numgpu.runtime.records import Pointer, i1, signature_of
 from numgpu.surfaces.first_met import INVALID, LEFT_GRID, NON_FINITE
@@ -21,11 +23,11 @@ class Census:
 
     The `non_finite`, the `invalid` and those `outside` their field are among them.
     Making it does not wait for a GPU, so until the first `wait` it presumes that all are `moving`.
-    `by_limit` has how many of the invalid met each limit of guiding centres.
+    `by_limit` has how many of the invalid met each limit of guiding centres. In a scan, each count is Varied.
     """
 
     def __init__(self, columns: Columns) -> None:
-        self.moving = columns.n
+        self.moving = in_use(columns.n)
         self.stopped = self.non_finite = self.invalid = self.outside = 0
         self.by_limit = [0] * len(DESCRIPTIONS)
         self._device = columns.device
@@ -53,7 +55,7 @@ class Census:
         self.invalid = now[_INVALID] - first[_INVALID]
         self.outside = now[_OUTSIDE] - first[_OUTSIDE]
         while self._waits_for_limits:
-            self.by_limit = (self.by_limit + self._waits_for_limits.pop()()).tolist()
+            self.by_limit = (self._waits_for_limits.pop()() + as_array(self.by_limit)).tolist()
 
 
 class Statuses(NamedTuple):

@@ -46,6 +46,8 @@ class Orbits:
     invalid: int = field(default=0, repr=False)
     arrived: Any = field(default=None, repr=False)
 
+    _CACHES = ()
+
     __reduce__ = pickling.reduce
 
     def __post_init__(self, rows: dict[str, NDArray]) -> None:

@@ -14,6 +14,7 @@ import numpy as np
 
 from numgpu.errors import OutOfMemoryError
 from numgpu.fields.sampler import CellGrid
+from numgpu.numbers.by_setting import highest
 from numgpu.ops import select
 from numgpu.ops.scan import SCAN
 from numgpu.ops.sort.buckets import BucketSort
@@ -100,8 +101,9 @@ class WorkOrder:
                 assert self._grid is not None
                 self._expires = done + self._renew(self._grid, done, left)
             is_sorted = self._sort and self.arguments.indices is self._sort.order  # with the stopped last
-            if moving < MOVING_WORTH_A_LIST * self._moving and not (is_sorted or self._run.snapshots.rows):
-                self._list_needed(moving)
+            is_worth = highest(moving) < MOVING_WORTH_A_LIST * self._moving
+            if is_worth and not (is_sorted or self._run.snapshots.rows):
+                self._list_needed(highest(moving))
         except OutOfMemoryError:
             self._use(None)
             self._expires = NEVER
@@ -109,7 +111,7 @@ class WorkOrder:
 
     def _use(self, indices: View | None) -> None:
         self.arguments = Order(indices is not None, indices)
-        self.threads = self._moving = indices.size if indices else self._columns.n
+        self.threads = self._moving = indices.size if indices is not None else self._columns.n
 
     def _list_needed(self, moving: int) -> None:
         device = self._columns.device

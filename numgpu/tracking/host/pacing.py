@@ -18,7 +18,7 @@ def first_length(device: Device, n: int, has_user_code: bool) -> int:
     """A GPU begins with four times as much where no user's function can make a step dear."""
     work, least = FIRST_LAUNCH["cpu" if device.gpu is None else "gpu"]
     work *= 1 if has_user_code or device.gpu is None else 4
-    return max(1, int(work * device.float64_pace) // max(n, least))
+    return max(1, int(work * device.float64_pace) // max(n * max(device.settings, 1), least))
 
 
 def next_length(length: int, seconds: float) -> int:

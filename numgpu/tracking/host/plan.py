@@ -14,8 +14,10 @@ from numgpu.guiding.columns import centre_columns
 from numgpu.guiding.conversions import compare_strength, conversion_kernel
 from numgpu.guiding.limits import COUNT_LIMITS, FORGET_LIMITS
 from numgpu.guiding.zones import zones_of
+from numgpu.numbers.by_setting import in_any, lowest
 from numgpu.numbers.roles import Numbers, plain
 from numgpu.particles import any_columns_of
+from numgpu.particles.arrivals import own_times_kernel
 from numgpu.particles.births import OUT_OF_STEP
 from numgpu.physics.primitives import C
 from numgpu.runtime.device import Record
@@ -28,7 +30,7 @@ from numgpu.selffields.means import sum_parts
 from numgpu.surfaces.face_table import tabulate_faces
 from numgpu.surfaces.first_met import ARRIVED, LEFT_GRID, surface_test
 from numgpu.surfaces.stops import Plane
-from numgpu.tracking.events.times import NO_TIMES, times_of
+from numgpu.tracking.events.times import times_of
 from numgpu.tracking.host.approach import approach_kernel
 from numgpu.tracking.host.census import CENSUS
 from numgpu.tracking.host.ordering import ordering_kernels
@@ -70,13 +72,13 @@ class Plan:
         self.options = options
         self.columns = columns = any_columns_of(options.p)
         self.numbers = numbers = numbers or plain(columns.real)
-        device = columns.device
+        device = columns.device.shared
         self.own_field = own_field
         field = options.field
         sampler, self.field = field._sampling(device, numbers)
         if isinstance(options.p, GuidingCentres):
             integrator = guiding_centre(sampler, options.tolerance is not None)
-            tolerance = options.tolerance or TOLERANCE_ONCE_CUT
+            tolerance = TOLERANCE_ONCE_CUT if options.tolerance is None else options.tolerance
             self.state = CentreSteps(centre_columns(columns), tolerance, zones_of(field, device))
         elif options.tolerance is not None:
             integrator = chosen_steps(sampler, bool(options.radiation_reaction))
@@ -92,10 +94,11 @@ class Plan:
             self.field = Pair(self.field, own_field.tables if own_field else UNSOLVED)
         self.timing = field._timing()
         self.times = times_of(self.timing, options.dt, integrator.adaptive, device)
+        is_divided = lowest(self.times.longest) < 1
         self.cost: float = _CHOSEN_STEP if integrator.adaptive else 1
-        if options.space_charge or is_costly(sampler) or self.times.longest < 1 or not integrator.refract:
+        if options.space_charge or is_costly(sampler) or is_divided or not integrator.refract:
             self.cost = math.inf
-        self.cell_grid = None if integrator.curved else field._cell_grid()
+        self.cell_grid = None if integrator.curved or columns.device.settings else field._cell_grid()
         self.faces = field._faces() if integrator.refract else ()
         surfaces = [stop._surface(device, numbers, status) for status, stop in enumerate(options.stop, 1)]
         surfaces += [edge._surface(device, numbers, LEFT_GRID) for edge in stops_of(field)]
@@ -106,11 +109,11 @@ class Plan:
             [each._surface(device, numbers, 0) for each in field._switches()] if integrator.refract else []
         )
         switches, self.switches = surface_test(jumps, device, numbers)
-        outruns_a_map = C * abs(options.dt) > self.resolution.z
+        outruns_a_map = in_any(C * abs(options.dt) > self.resolution.z)
         is_cut = self.faces or jumps or outruns_a_map
         splits_steps = bool(is_cut or options.screens or columns.birth_times.given or integrator.adaptive)
         self.variant = Variant(
-            integrator, test, splits_steps, self.times != NO_TIMES, switches, outruns_a_map
+            integrator, test, splits_steps, bool(is_divided or self.times.length), switches, outruns_a_map
         )
         self.kernel = tracking_kernel(self.variant)
         self.users = sampler.users + test.users + switches.users
@@ -134,6 +137,8 @@ class Plan:
             kernels += statistics_kernels(columns, options.comm)
         if options.until is not None:
             kernels.append(approach_kernel(columns.real))
+        if options.until is not None or options.screens:
+            kernels.append(own_times_kernel(columns.real))
         if options.screens:
             kernels += MARK_FILLED, LOCATE
         kernels += [CENSUS, OUT_OF_STEP] if columns.birth_times.given else [CENSUS]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from typing import Any
 
@@ -11,6 +12,8 @@ from numgpu.errors import AccuracyError, FunctionError
 from numgpu.fields.extents import require_known
 from numgpu.guiding import GuidingCentres
 from numgpu.guiding.columns import GYRATION, energy_and_pitch
+from numgpu.numbers import parameter_checks, scanning
+from numgpu.numbers.by_setting import call_where, common, highest, in_any, minimum
 from numgpu.particles import births
 from numgpu.runtime.progress import progress_bar
 from numgpu.runtime.signals import SignalsHeld
@@ -31,7 +34,10 @@ _STEPS_WORTH_A_THREAD = 1 << 12
 
 
 class Run:
-    """Making it checks everything; `go` is the first to write. Runs may share their `screens`."""
+    """Making it checks everything; `go` is the first to write. Runs may share their `screens`.
+
+    In a scan each setting may have its own steps. Those that have taken theirs wait for the others.
+    """
 
     def __init__(self, plan: Plan, steps: Any, screens: ScreenRecorder | None = None) -> None:
         self._plan = plan
@@ -39,13 +45,16 @@ class Run:
         self._columns = columns = plan.columns
         columns.require_writable()
         columns.require_one_time()
-        self._steps = checks.count("steps", steps)
+        self._own_steps = steps
+        self._steps = checks.count("steps", highest(steps))
         self._done = 0
         self._fault: FunctionError | None = None
         self._clock = clock = Clock(options.p.time, options.dt)
-        end = checks.finite("the end time", time_of(clock, self._steps))
-        if self._steps:
-            require_known(plan.timing, clock.start, end, "this run")
+        end = parameter_checks.finite("the end time", time_of(clock, steps))
+        if self._steps and math.isfinite(plan.timing.end - plan.timing.start):
+            call_where(steps != 0, require_known, plan.timing, clock.start, end, "this run")
+        if options.record is not None or options.stats:
+            common(steps // options.every)
         births.require_in_step(columns, slack=1e-6 * abs(clock.dt))
         self._screens = screens or ScreenRecorder(options.p, options.screens)
         self._orbits = OrbitRecorder(options.p, options.record, self._steps // options.every + 1)
@@ -60,7 +69,7 @@ class Run:
             field=plan.field,
             surfaces=plan.surfaces,
             switches=plan.switches,
-            faces=tabulate_faces(plan.faces, options.screens, columns.device, plan.numbers),
+            faces=tabulate_faces(plan.faces, options.screens, columns.device.shared, plan.numbers),
             times=plan.times,
             resolution=plan.resolution,
             screens=self._screens.rows,
@@ -92,7 +101,9 @@ class Run:
         comm = self._options.comm
         length = pacing.first_length(plan.columns.device, plan.columns.n, bool(plan.users))
         length = max(1, int(length / plan.cost))
-        style = {"unit": "step", "unit_scale": True, "delay": 0 if progress else 1}
+        part = scanning.current()
+        style = {"unit": "step", "unit_scale": True, "delay": 0 if progress else 1, "leave": not part}
+        progress = part.progress if part and progress is None else progress
         with progress_bar(self._steps, progress, **style) as report:
             if self._statistics:
                 self._statistics.catch_up(0)
@@ -121,19 +132,20 @@ class Run:
             )
             raise type(self._fault)(f"{self._fault}\n{'p is as it was.' if keeps_p else fate}")
         if self._is_refused():
-            fate = "They have status -5, and are as they were at their stop_time. The others are at p.time."
-            is_chosen = self._plan.variant.integrator.adaptive
-            cause = (caveats.too_many_tries if is_chosen else caveats.step_too_long)(
-                self.census.invalid, self._clock.dt
-            )
-            raise AccuracyError(f"{cause} {'p is as it was.' if keeps_p else fate}")
+            call_where(self.census.invalid > 0, self._refuse, self.census.invalid, self._clock.dt)
+
+    def _refuse(self, invalid: int, dt: float) -> None:
+        fate = "They have status -5, and are as they were at their stop_time. The others are at p.time."
+        is_chosen = self._plan.variant.integrator.adaptive
+        cause = (caveats.too_many_tries if is_chosen else caveats.step_too_long)(invalid, dt)
+        raise AccuracyError(f"{cause} {fate if self._options.until is None else 'p is as it was.'}")
 
     def _is_refused(self) -> bool:
-        return self.census.invalid > 0 and not isinstance(self._options.p, GuidingCentres)
+        return in_any(self.census.invalid > 0) and not isinstance(self._options.p, GuidingCentres)
 
     def _next_length(self, paced: int) -> int:
         steps = left = self._steps - self._done
-        if self.census.moving:  # with none left, one launch fills the rest of the orbits
+        if highest(self.census.moving):  # with none left, one launch fills the rest of the orbits
             steps = min(paced, self._order.holds_for(self._done, left, self.census.moving))
             if self._done and self._plan.surfaces and self._plan.cost == 1:
                 steps = min(steps, self._done)  # so that the stopped soon give up their threads
@@ -156,16 +168,17 @@ class Run:
                 raise
             self._fault = self._fault or error
         self._done += steps
-        columns.time.set(time_of(self._clock, self._done))
+        columns.time.set(time_of(self._clock, minimum(self._own_steps, self._done)))
         if self._statistics:
             self._statistics.catch_up(self._done)
         self.census.begin()
 
     def _advance(self, first: int, last: int) -> None:
         columns = self._columns
+        grain = max(1, _STEPS_WORTH_A_THREAD // max(last - first, 1))
+        first, last = minimum(self._own_steps, first), minimum(self._own_steps, last)
         span = Span(first, last, row=-(-first // self.arguments.every))
         args = TrackingLaunch(self.arguments, span, self._order.arguments)
-        grain = max(1, _STEPS_WORTH_A_THREAD // max(last - first, 1))
         columns.device.foreach(self._plan.kernel, self._order.threads, args, grain)
 
     def result(self, is_whole: bool) -> Orbits:

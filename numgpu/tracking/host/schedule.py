@@ -6,6 +6,8 @@ import math
 from typing import Any, NamedTuple
 
 from numgpu import checks
+from numgpu.numbers import parameter_checks
+from numgpu.numbers.by_setting import each_setting
 from numgpu.surfaces.stops import Plane
 
 TOLERANCES = 1e-14, 1e-2
@@ -25,6 +27,7 @@ class Schedule(NamedTuple):
     tolerance: float | None
 
 
+@each_setting
 def schedule(dt: Any, steps: Any, duration: Any, tolerance: Any, default: float, has_plane: bool) -> Schedule:
     """A run to a plane finds its own steps, and its `duration` is only the longest that it may last."""
     if dt is not None and (dt := checks.finite("dt", dt)) == 0:
@@ -61,7 +64,7 @@ def as_plane(until: Any) -> Plane | None:
     if until is None or isinstance(until, Plane):
         return until
     try:
-        return Plane((0, 0, checks.finite("until", until)), (0, 0, 1))
+        return Plane((0, 0, parameter_checks.finite("until", until)), (0, 0, 1))
     except TypeError:
         raise TypeError(f"until is a z in m or a Plane, not {checks.describe(until)}") from None
 

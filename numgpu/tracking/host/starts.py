@@ -19,14 +19,24 @@ from numgpu.errors import AccuracyError
 from numgpu.fields.base import Field
 from numgpu.fields.entrances import JUST_INSIDE
 from numgpu.grid import Floats
-from numgpu.numbers.by_setting import varies
+from numgpu.numbers.by_setting import (
+    Mask,
+    call_where,
+    each_setting,
+    highest,
+    in_any,
+    is_nonzero,
+    lowest,
+    table_of,
+)
+from numgpu.numbers.parameters import Number, in_turn, values_of
 from numgpu.ops.transfer import to_numpy
 from numgpu.particles import Particles, columns_of
 from numgpu.particles.columns import UNBORN, Columns
 from numgpu.reductions import standard
 from numgpu.runtime.arrays import view
 from numgpu.surfaces.face_table import inset_of_kicks
-from numgpu.surfaces.faces import Face
+from numgpu.surfaces.faces import Face, is_present
 from numgpu.surfaces.stops import Plane, Stop
 
 AT_REST = 50 * e
@@ -51,74 +61,120 @@ _first_starts: weakref.WeakKeyDictionary[Columns, float] = weakref.WeakKeyDictio
 def settle(p: Particles, field: Field, faces: tuple[Face, ...]) -> None:
     """Refuse a new beam that lies across the edge of a magnet, and put particles at rest on their side."""
     columns = columns_of(p)
-    if not faces or not columns.n or _first_starts.get(columns, p.time) != p.time:
+    if not faces or not columns.n:
         return
-    start = _Start(p, field, faces)
-    planes = start.touched(*_planes(faces, only_kicks=not start.is_new))
-    if start.is_new:
-        for face in dict.fromkeys(Face(*face[:2]) for face in planes):
+    time = p.time
+    is_first = _first_starts.get(columns, time) == time
+    if in_any(is_first):
+        is_new = _is_new(p)
+        planes = [face for face in faces if not face.is_round and (in_any(is_new) or _kicks(face))]
+        inset = inset_of_kicks(faces, float(np.finfo(columns.dtype).eps))
+        is_touched, is_beside = _meetings(columns, tuple(planes), inset)
+        near = np.flatnonzero(is_touched.any(axis=1)).tolist()
+        touched = [planes[k] for k in near if is_beside[k].any() or _kicks(planes[k])]
+        if touched:
+            in_setting = is_touched.any(axis=0) if is_touched.shape[1] > 1 else True
+            call_where(values_of(is_first) & in_setting, _settle, p, field, touched, inset, is_new)
+        _first_starts.setdefault(columns, time)
+
+
+def _settle(p: Particles, field: Field, faces: list[Face], inset: float, is_new: bool) -> None:
+    start = _Start(p, field, inset, is_new)
+    faces = list(filter(is_present, faces))
+    if is_new:
+        for face in dict.fromkeys(Face(*face[:2]) for face in faces):
             start.refuse_across(face)
-    for face in planes:
+    for face in faces:
         if face.solenoid and face.is_inside:
             start.move_off(face)
-    _first_starts[columns] = p.time
 
 
 @np.errstate(all="ignore")
 def stops_behind(p: Particles, field: Field, stops: tuple[Stop, ...], dt: float) -> tuple[Stop, ...]:
     """The stops, with each Plane from which particles start put a few roundings behind them."""
     columns = columns_of(p)
-    may_start = columns.has_births or columns.has_offsets or not p.time
-    if not (may_start and columns.n and any(isinstance(stop, Plane) for stop in stops)):
+    planes = {k: stop for k, stop in enumerate(stops) if isinstance(stop, Plane)}
+    may_start = columns.has_births or columns.has_offsets or p.time == 0
+    if not (in_any(may_start) and columns.n and planes):
         return stops
-    start = _Start(p, field, field._faces())
-    faces = {stop: Face(stop.point, stop.normal) for stop in stops if isinstance(stop, Plane)}
-    touched = start.touched(*_planes.__wrapped__(tuple(faces.values()), only_kicks=False))
-    return tuple(
-        start.behind(stop, dt) if isinstance(stop, Plane) and faces[stop] in touched else stop
-        for stop in stops
-    )
+    inset = inset_of_kicks(field._faces(), float(np.finfo(columns.dtype).eps))
+    faces = tuple(Face(stop.point, stop.normal) for stop in planes.values())
+    is_touched, _ = _meetings(columns, faces, inset)
+    touched = {k: stop for (k, stop), row in zip(planes.items(), is_touched, strict=True) if row.any()}
+    moved = _behind(p, field, touched, dt, inset, _is_new(p), may_start) if touched else {}
+    return tuple(moved.get(k, stop) for k, stop in enumerate(stops))
+
+
+@each_setting
+def _behind(
+    p: Particles,
+    field: Field,
+    stops: dict[int, Plane],
+    dt: float,
+    inset: float,
+    is_new: bool,
+    may_start: bool,
+) -> dict[int, Plane]:
+    start = _Start(p, field, inset, is_new)
+    return {k: start.behind(stop, dt) if may_start else stop for k, stop in stops.items()}
+
+
+def _kicks(face: Face) -> bool:
+    return in_any(is_nonzero(face.solenoid))
+
+
+def _is_new(p: Particles) -> Mask:
+    if (times := p.birth_time) is None:
+        return p.time == 0
+    return p.time <= _extremes(times)[0]
+
+
+def _extremes(column: Any) -> tuple[Number, Number]:
+    """A setting that has no particles has NaN."""
+    if getattr(column, "counts", None) is None or column.counts.all():
+        return standard.min(column), standard.max(column)
+    return in_turn(lambda own: _extremes(own) if len(own) else (math.nan, math.nan), column)
+
+
+def _meetings(columns: Columns, planes: tuple[Face, ...], inset: Number) -> tuple[Floats, Floats]:
+    """Whether the box round the particles touches a plane, and whether any of it is off that plane.
+
+    Both have a row for each plane, and one column or one for each setting. All are touched if a position is
+    not finite.
+    """
+    points, normals = _as_arrays(planes)
+    corners = np.zeros((2, 1, 3, 1))
+    for axis in np.flatnonzero(normals.any(axis=(0, 2))):
+        column = columns["xyz"[axis]].owner
+        if getattr(column, "counts", None) is None:  # one box for all settings is quicker to find
+            column = values_of(column)
+        least, greatest = _extremes(column)
+        corners[:, 0, axis, 0] = lowest(least), highest(greatest)
+    heights = (corners - points) * normals
+    low, high = heights.min(axis=0).sum(axis=1), heights.max(axis=0).sum(axis=1)
+    rounding = _ROUNDINGS * np.finfo(columns.dtype).eps * (np.abs(corners).max() + np.abs(points).sum(axis=1))
+    slack = highest(inset) + rounding
+    is_lost = not np.isfinite(corners).all()
+    return is_lost | ((low <= slack) & (high >= -slack)), is_lost | (low != 0) | (high != 0)
 
 
 @functools.lru_cache(maxsize=4)
-def _planes(faces: tuple[Face, ...], only_kicks: bool) -> tuple[list[Face], Floats, Floats]:
-    """With their points and normals. The next run through the same line need not do this again."""
-    if any(varies(*face.point, *face.direction, face.solenoid) for face in faces):
-        faces = ()
-    planes = [face for face in faces if not face.radius and (face.solenoid or not only_kicks)]
-    points, normals = np.reshape([face[:2] for face in planes], (-1, 2, 3)).swapaxes(0, 1)
-    return planes, points, normals
+def _as_arrays(planes: tuple[Face, ...]) -> Floats:
+    """The points and the normals, by plane, axis and setting. The next run through a line has them ready."""
+    table = table_of([part for face in planes for part in (*face.point, *face.direction)])
+    return table.reshape(len(planes), 2, 3, table.shape[1]).swapaxes(0, 1)
 
 
 class _Start:
-    """The particles come to the host only if their range touches a face."""
+    """Particles whose range touches a face. They come to the host, in a scan one setting at a time."""
 
-    def __init__(self, p: Particles, field: Field, faces: tuple[Face, ...]) -> None:
+    def __init__(self, p: Particles, field: Field, inset: float, is_new: bool) -> None:
         self._p = p
         self._columns = columns = columns_of(p)
         self._field = field
         self._epsilon = float(np.finfo(columns.dtype).eps)
-        self._inset = inset_of_kicks(faces, self._epsilon)
-        self.is_new = (
-            p.time <= standard.min(columns["birth_time"].owner) if columns.has_births else not p.time
-        )
-
-    def touched(self, planes: list[Face], points: Floats, normals: Floats) -> list[Face]:
-        """Those that the box round the particles reaches, which is all if a position is not finite."""
-        if not planes:
-            return []
-        corners = np.zeros((2, 1, 3))
-        for axis in np.flatnonzero(normals.any(axis=0)):
-            column = self._columns["xyz"[axis]].owner
-            corners[:, 0, axis] = standard.min(column), standard.max(column)
-        if not np.isfinite(corners).all():
-            return planes
-        heights = (corners - points) * normals
-        slack = self._inset + _ROUNDINGS * self._epsilon * (
-            np.abs(corners).max() + np.abs(points).sum(axis=1)
-        )
-        is_touched = (heights.min(axis=0).sum(axis=1) <= slack) & (heights.max(axis=0).sum(axis=1) >= -slack)
-        return [planes[k] for k in np.flatnonzero(is_touched)]
+        self._inset = inset
+        self.is_new = is_new
 
     def refuse_across(self, face: Face) -> None:
         normal = np.array(face.direction)

@@ -11,6 +11,9 @@ from numgpu import checks, collective, pickling
 from numgpu.fields.base import Field, require_field
 from numgpu.guiding import GuidingCentres
 from numgpu.guiding.columns import require_physical
+from numgpu.numbers import parameter_checks, scanning
+from numgpu.numbers.by_setting import highest
+from numgpu.numbers.projection import settings_in
 from numgpu.particles import Particles, any_columns_of, births
 from numgpu.particles.duplicates import require_distinct
 from numgpu.physics.primitives import C
@@ -137,10 +140,23 @@ class Tracker:
         """
         if changes:
             return dataclasses.replace(self, **changes).run(steps)
+        self._join_scan(steps)
         timed = collective.together(self.comm, lambda: self._timed(self.steps if steps is None else steps))
         collective.require_same(self.comm, lambda: {"until": repr(self.until)})
         timed = collective.together(self.comm, timed._clear_of_stops)
         return timed._go() if self.until is None else track_until(timed, self.dt is not None)
+
+    def _join_scan(self, steps: Any = None) -> None:
+        """If a scan varies any argument, each of its settings gets its own particles."""
+        arguments = steps, *vars(self).values()
+        if not scanning.current():
+            return
+        if self.comm is not None:
+            scanning.refuse("in a scan each rank tracks whole beams: pass comm= to the scan alone")
+        elif self.space_charge is not None and settings_in(arguments):
+            scanning.refuse("a scan cannot take space charge yet: loop over the settings")
+        elif settings_in(arguments):
+            any_columns_of(self.p).vary_with(arguments)
 
     def _changed(self, **changes: Any) -> Tracker:
         """Unlike `dataclasses.replace`, this checks and binds nothing."""
@@ -182,12 +198,15 @@ class Tracker:
         require_field(self.field)
         checks.choice("pusher", self.pusher, PUSHERS)
         numbers = {name: getattr(self, name) for name in ("dt", "duration")}
-        vars(self).update({name: checks.finite(name, n) for name, n in numbers.items() if n is not None})
+        vars(self).update(
+            {name: parameter_checks.finite(name, n) for name, n in numbers.items() if n is not None}
+        )
         if self.space_charge is not None:
             checks.instance("space_charge", self.space_charge, SpaceCharge)
         every = checks.count("every", self.every, 1)
         screens = tuple(map(as_screen, _listed(self.screens)))
         vars(self).update(every=every, stop=_stops(self.stop), screens=screens, until=as_plane(self.until))
+        self._join_scan()
         timed = self._timed(self.steps)
         timed._refuse_options_of_the_other_kind()
         plan = Plan(timed)
@@ -230,7 +249,7 @@ class Tracker:
         if isinstance(self.p, GuidingCentres):
             require_physical(any_columns_of(self.p))
             caveats.warn_of_another_field(self.p, self.field)
-        elif steps:
+        elif highest(steps):
             starts.settle(self.p, self.field, plan.faces)
         return run
 

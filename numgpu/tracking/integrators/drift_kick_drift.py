@@ -154,8 +154,9 @@ def _carried(
     before: State, after: State, constants: Constants, fraction: Real, lost: Vec
 ) -> tuple[State, Vec]:
     """In float32 a substep can be shorter than the last bit of the position."""
-    half = fraction * constants.half_c_dt
-    way = add_scaled(add_scaled(lost, half * before.inv_gamma, before.u), half * after.inv_gamma, after.u)
+    # It shares no product with `drifted`. A GPU fuses a product with a sum only if nothing else needs it.
+    both = add_scaled(scale(before.inv_gamma, before.u), after.inv_gamma, after.u)
+    way = add_scaled(lost, fraction * constants.half_c_dt, both)
     x = add(before.x, way)
     return State(x, after.u, after.inv_gamma), subtract(way, subtract(x, before.x))
 

@@ -23,8 +23,7 @@ class Variant(NamedTuple):
 
     Only one that `splits_steps` knows of faces, `switches`, screens, births and adaptive steps, and only one
     that `follows_time` of the run's `times`. With `outruns_a_map`, a step at the speed of light would be too
-    long for the `resolution`. One that goes `by_setting` takes Settings in the place of one Tracking.
-    `process(state, constants, step, i, run)` gives particle i's state once that step is accepted.
+    long for the `resolution`. `process(state, constants, step, i, run)` gives particle i's state once that step is accepted.
     """
 
     integrator: Integrator
@@ -33,7 +32,6 @@ class Variant(NamedTuple):
     follows_time: bool = False
     switches: SurfaceTest = NO_SURFACES
     outruns_a_map: bool = False
-    by_setting: bool = False
     process: Callable[..., Any] | None = None
 
 
@@ -56,13 +54,6 @@ class Tracking(NamedTuple):
     every: i8
     orbits: OrbitRows
     snapshots: Snapshots
-
-
-class Settings(NamedTuple):
-    """A Tracking for each setting. The particles lie setting by setting, `particles` of them in each."""
-
-    rows: Pointer[Tracking]
-    particles: i8
 
 
 class Span(NamedTuple):

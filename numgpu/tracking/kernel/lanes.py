@@ -38,12 +38,10 @@ _FEWEST = 4
 _THREAD, _PARTICLE, _FAILURE, _RESUME, _INTEGERS = (LANES * k for k in range(5))
 
 
-def in_lanes(
-    variant: Variant, track: Callable[..., None], run_of: Callable[..., Any], may_raise: bool
-) -> SimdLoop:
-    """The vector form of `track(i, runs, span)`, for an integrator that has stages."""
+def in_lanes(variant: Variant, track: Callable[..., None], may_raise: bool) -> SimdLoop:
+    """The vector form of `track(i, run, span)`, for an integrator that has stages."""
     integrator, surfaces = variant.integrator, variant.surfaces
-    splits_steps, follows_time, by_setting = variant.splits_steps, variant.follows_time, variant.by_setting
+    splits_steps, follows_time = variant.splits_steps, variant.follows_time
     has_stops = surfaces is not NO_SURFACES or variant.switches is not NO_SURFACES
     assert integrator.stages
     state, constants, probe, finish = integrator.stages
@@ -80,7 +78,7 @@ def in_lanes(
 
     @jitable
     def fill_lanes(begin: int, end: int, args: Any, run: Tracking, reals: Pointer, integers: Pointer) -> int:
-        """Take the particles that are moving, finite, not recorded, and of the first one's setting."""
+        """Take the particles that are moving, finite and not recorded."""
         count = 0
         if run.births.given and run.clock.dt < 0:  # any step may be the one before a birth
             return count
@@ -88,9 +86,6 @@ def in_lanes(
             return count
         for thread in range(begin, end):
             i = particle_of(args.order, thread)
-            if by_setting:  # noqa: SIM102
-                if i // args.run.particles != particle_of(args.order, begin) // args.run.particles:
-                    continue
             state = load(run.columns, i)
             if (
                 run.status[i] == 0
@@ -176,7 +171,7 @@ def in_lanes(
 
     @jitable
     def run_lanes(begin: int, end: int, args: TrackingLaunch, reals: Pointer, integers: Pointer) -> None:
-        run = run_of(args.run, particle_of(args.order, begin))
+        run = args.run
         span = args.span
         no_row = span.last // run.every + 1
         for thread in range(begin, end):

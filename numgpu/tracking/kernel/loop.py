@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import Any
 
 from numgpu.fields.sampler import is_costly
 from numgpu.numbers.dual import slope_count
@@ -13,33 +12,32 @@ from numgpu.physics.jitable import jitable
 from numgpu.physics.kinematics import is_non_finite
 from numgpu.runtime.kernels import Loop
 from numgpu.runtime.records import Signature, signature_of
-from numgpu.runtime.tables import read_row
 from numgpu.runtime.teams import wait_for_team
 from numgpu.runtime.user_code.program import sites_of
 from numgpu.surfaces.first_met import NON_FINITE
 from numgpu.tracking.events.substeps import SMALL_CACHE
 from numgpu.tracking.integrators.integrator import time_of
-from numgpu.tracking.kernel.arguments import Settings, Span, Tracking, TrackingLaunch, Variant, particle_of
+from numgpu.tracking.kernel.arguments import Span, Tracking, TrackingLaunch, Variant, particle_of
 from numgpu.tracking.kernel.lanes import in_lanes
 from numgpu.tracking.kernel.steps import stepping
 from numgpu.tracking.recorders.orbit_rows import column_of, write_row
 from numgpu.tracking.recorders.statistics import write_snapshot
 
 
-def run_signature(variant: Variant, record: type = Tracking) -> Signature:
+def run_signature(variant: Variant) -> Signature:
     integrator = variant.integrator
     parts = {
         "field": integrator.sampler.signature,
         "surfaces": variant.surfaces.signature,
         "switches": variant.switches.signature,
     }
-    return signature_of(record, integrator.numbers, columns=integrator.columns, **parts)
+    return signature_of(Tracking, integrator.numbers, columns=integrator.columns, **parts)
 
 
 @functools.cache
 def tracking_kernel(variant: Variant) -> Loop:
     integrator, surfaces = variant.integrator, variant.surfaces
-    splits_steps, by_setting = variant.splits_steps, variant.by_setting
+    splits_steps = variant.splits_steps
     steps = stepping(variant)
     sampler = integrator.sampler
     load = integrator.load
@@ -49,17 +47,13 @@ def tracking_kernel(variant: Variant) -> Loop:
     empty_cache = sampler.empty_cache
     may_raise = bool(sites_of(sampler.users + surfaces.users + variant.switches.users))
     in_teams = is_costly(sampler)
-    run_of = jitable(
-        (lambda runs, i: read_row(runs.rows, i // runs.particles)) if by_setting else (lambda run, i: run)
-    )
 
     @jitable
     def is_live(status: int) -> bool:
         return status == 0 or (splits_steps and status == UNBORN)
 
     @jitable
-    def track_particle(i: int, runs: Any, span: Span) -> None:
-        run = run_of(runs, i)
+    def track_particle(i: int, run: Tracking, span: Span) -> None:
         column = column_of(run.orbits, run.ids, i)
         is_recorded = column >= 0 or run.snapshots.rows > 0
         status_before = run.status[i]
@@ -105,15 +99,15 @@ def tracking_kernel(variant: Variant) -> Loop:
     # The rare step in substeps would take 176 registers, and leave room for too few threads.
     is_capped = splits_steps and not integrator.adaptive and sampler.cache_size <= SMALL_CACHE
     is_plain = not slope_count(integrator.numbers.state)  # slopes need all registers, and have no lanes
-    kind = f"{'_split' * splits_steps}{'_by_setting' * by_setting}_{integrator.numbers.state}"
+    kind = f"{'_split' * splits_steps}_{integrator.numbers.state}"
     return Loop(
         f"track_{sampler.name}_{integrator.name}{kind}",
-        signature_of(TrackingLaunch, run=run_signature(variant, Settings if by_setting else Tracking)),
+        signature_of(TrackingLaunch, run=run_signature(variant)),
         jitable(lambda thread, args: track_particle(particle_of(args.order, thread), args.run, args.span)),
         threads=128,
         max_registers=(integrator.max_registers or (128 if is_capped else None)) if is_plain else None,
         is_step=True,
         in_teams=in_teams,
-        simd=in_lanes(variant, track_particle, run_of, may_raise) if integrator.stages and is_plain else None,
+        simd=in_lanes(variant, track_particle, may_raise) if integrator.stages and is_plain else None,
         may_raise=may_raise,
     )

@@ -8,6 +8,9 @@ import numpy as np
 
 from numgpu import checks
 from numgpu.errors import OutOfMemoryError
+from numgpu.numbers.by_setting import call_where, common
+from numgpu.numbers.parameters import in_turn
+from numgpu.numbers.projection import in_setting, settings_in
 from numgpu.ops import select, transfer
 from numgpu.particles import Ensemble, any_columns_of
 from numgpu.particles.columns import Columns
@@ -102,7 +105,7 @@ class OrbitRecorder:
                 f"the orbits of {len(self.ids):,} particles at {rows:,} times do not fit: record fewer, "
                 f"or raise `every` ({error})"
             ) from None
-        self.arguments = OrbitRows(buffer, rows, len(wanted), transfer.copy_to(device, view(wanted)))
+        self.arguments = OrbitRows(buffer, rows, len(wanted), transfer.copy_to(device.shared, view(wanted)))
         self._indices = _indices_of(columns, self.arguments, wanted)[self._columns]
 
     def download(self, rows: int) -> dict[str, NDArray]:
@@ -123,7 +126,7 @@ class OrbitRecorder:
     def masses(self) -> Any:
         """The recorded particles' masses in kg, or the one mass of them all."""
         mass = self._p.species.mass
-        return np.asarray(mass)[self._indices] if np.ndim(mass) else mass
+        return in_turn(np.take, mass, self._indices) if np.ndim(mass) else mass
 
 
 def _indices_of(columns: Columns, orbits: OrbitRows, wanted: NDArray) -> NDArray:
@@ -132,6 +135,11 @@ def _indices_of(columns: Columns, orbits: OrbitRows, wanted: NDArray) -> NDArray
     for checking in (False, True):
         device.foreach(FIND_IDS, columns.n, FindIds(orbits, columns["id"], marks, checking))
     found = transfer.to_numpy(marks)
+    call_where((found <= 0).any(), _refuse_ids, wanted, found)
+    return found - 1
+
+
+def _refuse_ids(wanted: NDArray, found: NDArray) -> None:
     if len(missing := wanted[found == _MISSING]):
         raise ValueError(
             f"record names {len(missing)} id(s) that no particle has, the first being {missing[0]}"
@@ -141,13 +149,15 @@ def _indices_of(columns: Columns, orbits: OrbitRows, wanted: NDArray) -> NDArray
             f"record names {len(repeated)} id(s) that several particles have, the first being {repeated[0]}: "
             "give each its own, as with p.id = range(len(p))"
         )
-    return found - 1
 
 
 def _ids(record: Any) -> NDArray:
     if record is None:
         return np.empty(0, np.int64)
     ids = np.atleast_1d(transfer.to_numpy(record))
+    if settings_in(ids):
+        common(in_turn(lambda own: own.tobytes(), ids))
+        ids = in_setting(ids, 0)
     if ids.ndim != 1 or (ids.size and ids.dtype.kind not in "iu"):
         raise TypeError(
             f"record takes particle ids, such as range(10) or p[mask].id, not {checks.describe(record)}"

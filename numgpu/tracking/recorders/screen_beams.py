@@ -12,11 +12,12 @@ from numgpu.errors import OutOfMemoryError
 from numgpu.numbers.roles import plain
 from numgpu.ops import select
 from numgpu.particles import Ensemble, Particles, any_columns_of
-from numgpu.particles.declarations import BIRTH_TIME
+from numgpu.particles.arrivals import at_own_times
 from numgpu.particles.ensemble import particles_at
 from numgpu.physics.jitable import jitable
 from numgpu.runtime import tables
 from numgpu.runtime.arrays import View, view
+from numgpu.runtime.arrays.stacks import in_use
 from numgpu.runtime.device import size_text
 from numgpu.runtime.kernels import Loop
 from numgpu.runtime.records import Pointer, i8, signature_of, u1
@@ -72,7 +73,7 @@ class ScreenRecorder:
             self._require_room()
             self._records = [self._allocate(screen) for screen in screens]
             signature = signature_of(ScreenSlots, plain(columns.real))
-            self.rows = tables.upload_rows(columns.device, signature, self._records)
+            self.rows = tables.upload_rows(columns.device.shared, signature, self._records)
 
     def _require_room(self) -> None:
         columns = self._columns
@@ -101,20 +102,17 @@ class ScreenRecorder:
         """Each screen's beam, whose time is the mean of its crossings, and how many crossings it missed."""
         if not self._screens:
             return (), ()
-        beams = collective.together(comm, lambda: [self._beam(record) for record in self._records])
-        sums = [_time_sums(beam) for beam in beams]
-        totals = np.sum(collective.from_all(comm, lambda: sums), axis=0)
-        for beam, screen, (weight, weighted) in zip(beams, self._screens, totals, strict=True):
-            beam.time = float(weighted / weight) if weight else self._p.time
-            offsets = beam.time_offset
-            offsets -= beam.time
+        found = collective.together(comm, lambda: [self._beam(record) for record in self._records])
+        beams = [at_own_times(beam, times, comm) for beam, times in found]
+        for beam, screen in zip(beams, self._screens, strict=True):
             if isinstance(beam, Particles):
                 beam.plane = screen
-        crossed = [int(reductions.sum(cast(View, record.counts).owner)) for record in self._records]
-        return tuple(beams), tuple(count - len(beam) for count, beam in zip(crossed, beams, strict=True))
+        crossed = [reductions.sum(cast(View, record.counts).owner) for record in self._records]
+        seen = [in_use(any_columns_of(beam).n) for beam in beams]
+        return tuple(beams), tuple(count - kept for count, kept in zip(crossed, seen, strict=True))
 
-    def _beam(self, record: ScreenSlots) -> Any:
-        """Particle by particle, each in the order of its crossings, with the whole time as the offset."""
+    def _beam(self, record: ScreenSlots) -> tuple[Any, View]:
+        """Particle by particle, each in the order of its crossings, with their times."""
         device = self._columns.device
         mask = device.new(record.n * record.capacity, np.uint8)
         device.foreach(MARK_FILLED, mask.size, Filled(record, mask))
@@ -123,20 +121,9 @@ class ScreenRecorder:
         device.foreach(LOCATE, found.size, Locate(record, found, owners))
         beam = particles_at(self._p, owners)
         columns = any_columns_of(beam)
-        columns.remove(BIRTH_TIME.name)
-        slots = record.n * record.capacity
-        values = cast(View, record.values).owner
         for k, name in enumerate(beam._STATE):
-            columns.update({name: select.take(view(values[k * slots : (k + 1) * slots], name), found)})
-        columns.update({"time_offset": select.take(cast(View, record.time), found)})
-        beam.status = 0
-        beam.stop_time = np.nan
-        return beam
-
-
-def _time_sums(beam: Any) -> tuple[float, float]:
-    """Σw and Σwt. Where the weights give no mean, each crossing counts once."""
-    weight = float(reductions.sum(beam.weight))
-    if 0 < weight < np.inf:
-        return weight, weight * float(reductions.mean(beam.time_offset, beam.weight))
-    return len(beam), float(reductions.sum(beam.time_offset))
+            columns.update(
+                {name: select.take(cast(View, record.values), found, k * record.n * record.capacity)}
+            )
+            columns[name].name = name
+        return beam, select.take(cast(View, record.time), found)

@@ -15,8 +15,11 @@ from numgpu.particles.columns import Columns
 from numgpu.physics.jitable import jitable
 from numgpu.runtime.access import Vectors, store_all
 from numgpu.runtime.arrays import view
-from numgpu.runtime.kernels import Reduction
+from numgpu.runtime.kernels import Kernel
 from numgpu.runtime.records import Pointer, i1, i8, real
+from numgpu.runtime.setting_kernels import Row, by_setting
+from numgpu.runtime.setting_rows import rows_of
+from numgpu.runtime.tables import EXPAND, rows_by_setting
 from numgpu.tracking.integrators.integrator import Clock, time_of
 
 SNAPSHOT_BYTES = 64 << 20
@@ -52,15 +55,15 @@ def _snapshot_rows(columns: Columns, comm: Any) -> int:
 
     Ranks would each choose their own number, so they take their rows one by one.
     """
-    if columns.device.gpu is None or comm is not None or not columns.n:
+    if columns.device.gpu is None or comm is not None or not columns.n or columns.device.settings:
         return 0
     rows = min(SNAPSHOT_BYTES // (columns.n * (6 * columns.dtype.itemsize + 1)), _MOST_ROWS)
     return 1 << (rows.bit_length() - 1) if rows >= _FEWEST_ROWS else 0
 
 
-def statistics_kernels(columns: Columns, comm: Any) -> list[Reduction]:
-    kinds = ["beam", "snapshots"] if _snapshot_rows(columns, comm) else ["beam"]
-    return [beam_sums.beam_moments(columns.real, kind) for kind in kinds]
+def statistics_kernels(columns: Columns, comm: Any) -> list[Kernel]:
+    kernel = beam_sums.beam_moments(columns.real, "beam")
+    return [kernel, by_setting(kernel), EXPAND] if _snapshot_rows(columns, comm) else [kernel]
 
 
 class StatisticsRecorder:
@@ -83,15 +86,21 @@ class StatisticsRecorder:
         device = columns.device
         size = rows * columns.n
         values = device.zeros(6 * size, columns.dtype)
-        arrays = [view(values[k * size : (k + 1) * size]) for k in range(6)]
         status = view(device.zeros(size, np.int8))
-        elements = beam_sums.elements(columns.n)
+        arrays = [view(values[k * size : (k + 1) * size]) for k in range(6)]
+        *state, statuses = (
+            rows_of(each, rows, columns.n * each.dtype.itemsize) for each in (*arrays, status)
+        )
         beam = beam_arguments(self._p)._replace(
-            position=Vectors(*arrays[:3]), momentum=Vectors(*arrays[3:]), status=status, elements=elements
+            position=Vectors(*state[:3]), momentum=Vectors(*state[3:]), status=statuses
         )
         self._states = device.new((rows, beam_sums.WIDTH), np.float64)
-        kernel = beam_sums.beam_moments(columns.real, "snapshots")
-        self._reduce_snapshots = device.prepare_reduction(kernel, elements, beam, self._states)
+        kernel = beam_sums.beam_moments(columns.real, "beam")
+        elements = beam_sums.elements(columns.n)
+        each = rows_by_setting(device, Row("i8", kernel.signature), Row(elements, beam), rows)
+        self._reduce_snapshots = device.prepare_by_setting(
+            kernel, np.full(rows, elements), each, self._states
+        )
         self.snapshots = Snapshots(view(values), status, rows, columns.n)
 
     def steps_until_full(self, done: int) -> int:

@@ -1,0 +1,78 @@
+"""Arrays of which each setting of a scan has its own."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from numgpu.numbers import scanning
+from numgpu.numbers.parameters import Floats, Varied
+from numgpu.runtime.arrays.views import View
+
+
+class Counts(int):
+    """A length that differs by setting. As a plain integer it is the greatest, for which each has room."""
+
+    each: Floats
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Counts) and np.array_equal(self.each, other.each)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = int.__hash__
+
+
+def as_length(counts: Any) -> int:
+    """An integer or a Varied as the length of an array."""
+    if not isinstance(counts, Varied):
+        return counts if isinstance(counts, int) else int(counts)
+    most = int(counts.values.max())
+    if counts.values.min() == most:
+        return most
+    length = Counts(most)
+    length.each = counts.values
+    return length
+
+
+def in_use(length: int) -> Any:
+    """It undoes `as_length`."""
+    return Varied("the number of particles", length.each) if isinstance(length, Counts) else length
+
+
+class Stack(View):
+    """The View of a Varied, which is its `owner`. Its shape is that of one setting's array.
+
+    `whole` has all settings. In a record it stands for each setting's own address, so a kernel sees one array.
+    """
+
+    __slots__ = ("device", "whole")
+
+    def __init__(self, name: str, owner: Varied, whole: View, device: Any) -> None:
+        shape = whole.shape[1:]
+        if owner.counts is not None:
+            shape = (as_length(owner.shape[0]), *shape[1:])
+        strides = whole.strides[1:]
+        super().__init__(name, owner, whole.address, shape, strides, whole.dtype, whole.gpu, whole.writable)
+        self.whole = whole
+        self.device = device
+
+    @property
+    def values(self) -> Floats:
+        return self.address + self.whole.strides[0] * np.arange(self.whole.shape[0])
+
+    @property
+    def _settings(self) -> int:
+        return self.whole.shape[0]
+
+    def _in_setting(self, setting: int) -> View:
+        own = self.owner._in_setting(setting)
+        address = self.address + setting * self.whole.strides[0]
+        shape = own.shape if self.shape else ()
+        owner = own if self.shape else np.asarray(own, self.dtype)
+        return View(self.name, owner, address, shape, self.strides, self.dtype, self.gpu, self.writable)
+
+    def __index__(self) -> int:
+        scanning.refuse(f"{self.name} has a value for each setting, and this call cannot be made in a scan")
