@@ -111,6 +111,8 @@ def warn(message: str, category: type[Warning] = RuntimeWarning) -> None:
 
 
 def _bare(name: str, value: Any) -> Any:
+    if hasattr(type(value), "_refuse_as"):  # a number of a scan
+        value._refuse_as(name)
     if units.library_of(type(value)):
         value = units.in_si(name, value, units.unit_of(name))
     if getattr(value, "ndim", None) == 0:

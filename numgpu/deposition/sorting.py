@@ -11,6 +11,7 @@ import numpy as np
 from numgpu.deposition.locating import TableAxes, locator
 from numgpu.deposition.mesh import mesh_for
 from numgpu.grid import Grid
+from numgpu.numbers.by_setting import each_setting
 from numgpu.ops.sort.radix import Keys, sorted_indices, write_key
 from numgpu.particles import Particles, columns_of, particles_at
 from numgpu.physics.jitable import jitable
@@ -19,6 +20,7 @@ from numgpu.runtime.kernels import Loop
 from numgpu.runtime.records import signature_of
 
 
+@each_setting
 def sort_by_cell(p: Particles, grid: Grid, order: int = 1, outside: str = "zero") -> Particles:
     """A copy of the particles, with their ids, in the order in which the grid's cells lie in memory.
 

@@ -185,6 +185,9 @@ class Varied:
             f"{self.name} has a value for each setting, so neither it nor what is made from it can {use}: {cure}"
         )
 
+    def _refuse_as(self, argument: str) -> NoReturn:
+        scanning.refuse(f"{argument} cannot differ by setting here: scan once for each of its values")
+
     def __bool__(self) -> NoReturn:
         self._refuse(
             "decide an `if`, or Python's min, max, `and` or `or`",

@@ -13,6 +13,7 @@ from numgpu.deposition.densities import largest_charge
 from numgpu.fields.base import Field
 from numgpu.fields.cartesian import YEE, GridField
 from numgpu.grid import Grid, require_even
+from numgpu.numbers import scanning
 from numgpu.numbers.roles import plain
 from numgpu.particles import Particles, columns_of
 from numgpu.particles.columns import Columns
@@ -50,6 +51,10 @@ def push_and_deposit(
     during the step flies straight for the rest of it, and has a current from the next step on.
     """
     columns = columns_of(p)
+    if scanning.current():
+        scanning.refuse(
+            "a scan cannot take push_and_deposit, whose fields and currents all settings would share"
+        )
     shape = _shape_of(grid_field)
     grid = grid_field.grid
     dt = _time_step(dt, grid)

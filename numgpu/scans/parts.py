@@ -112,6 +112,9 @@ class _Scan:
         except scanning.FAILURES as error:
             self._note_failure(part, rows.tolist(), error)
             return []
+        except Exception as error:
+            if part.refusal in (None, error):
+                raise
         if part.refusal:
             raise part.refusal
         self.pieces.append(results.Piece(rows, result))

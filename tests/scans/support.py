@@ -17,7 +17,11 @@ def as_arrays(result):
 def row_of(result, row):
     if isinstance(result, dict):
         return {key: row_of(part, row) for key, part in result.items()}
-    return tuple(row_of(part, row) for part in result) if type(result) is tuple else result[row]
+    return (
+        tuple(row_of(part, row) for part in result)
+        if type(result).__name__ in ("tuple", "Pair")
+        else result[row]
+    )
 
 
 def assert_same_bits(found, expected, message=""):

@@ -96,6 +96,8 @@ def test_columns_change_in_place_and_are_selected(device):
         kept = p[p.x < 1e-4]
         part = kept.y[:1]
         part += 2
+        ng.push(p, *ng.gather(ng.Quadrupole(0, 1, k[0]), p), 1e-12)
+        p = ng.sort_by_cell(p, GRID)
         return (
             p,
             kept,
@@ -136,6 +138,7 @@ def swallow(k):
 
 
 OUTER = few()
+GRID = ng.Grid((3, 3, 3), 1.0)
 
 
 @pytest.mark.parametrize(
@@ -147,7 +150,7 @@ OUTER = few()
         (lambda k: np.asarray(k, float), "one plain array"),
         (lambda k: list(range(int(k[0]))), "one integer|one float"),
         (lambda k: (k[0] > 0) + (k[1] > 0), r"1 \* a"),
-        (lambda k: ng.Grid((2, 2, 2), k[0]), "become one"),
+        (lambda k: ng.Grid((2, 2, 2), k[0]), "spacing.* cannot differ by setting"),
         (assign_item, "an item of a plain array"),
         (add_in_place, r"a = a \+ b"),
         (swallow, "np.sqrt"),
@@ -155,12 +158,19 @@ OUTER = few()
         (lambda k: size_after(k[0], OUTER), r"p.copy\(\)"),
         (lambda k: size_after(1.0, OUTER), r"p.copy\(\)"),
         (lambda k: setattr(OUTER, "x", k[0]), r"p.copy\(\)"),
-        (lambda k: ng.push(ng.Particles(k, 0, 0, 0, 0, 1), (0, 0, 0), (0, 0, 1), 1e-9), "in a scan"),
-        (lambda k: ng.push(few(), (0, 0, 0), (0, 0, k[0]), 1e-9), "become one"),
+        (lambda k: ng.push(few(), (0, 0, 0), (0, 0, k[0]), 1e-9), "Bz cannot differ"),
         (
             lambda k: ng.track(few(), ng.Dipole(0, 1, k[0]), 1e-12, 1, space_charge=ng.SpaceCharge((8,) * 3)),
             "space",
         ),
+        (lambda k: ng.push_x(*[k * n for n in range(7)], 1e-9), "in a scan"),
+        (lambda k: ng.GridField(GRID, B=k[0] * np.ones((3, 3, 3, 3))), "for each setting"),
+        (lambda k: ng.RZField.from_axis(np.arange(9), Ez=k[0] * np.ones(9)), "for each setting"),
+        (
+            lambda k: ng.push_and_deposit(ng.Particles(k, 0, 0, 0, 0, 1), ng.UniformField(), GRID, 1e-12),
+            "scan",
+        ),
+        (lambda k: ng.sum(k, out=np.zeros(1)), "no out="),
         (lambda k: ng.scan(abs, [1]), "within a scan"),
     ],
 )
@@ -176,7 +186,7 @@ def test_numbers_from_a_generator_outside_are_refused(rng):
         return rng.normal()
 
     for f in lambda k: k + helper(), lambda k: k + np.random.rand(), lambda k: k + random.random():
-        with pytest.raises(TypeError, match="draws random numbers from .* as columns of the settings"):
+        with pytest.raises(TypeError, match=r"draws random numbers from .* as columns of the settings"):
             ng.scan(f, K)
     assert_as_loop(lambda k: k + np.random.default_rng(1).normal(), K)
 
@@ -191,15 +201,15 @@ def test_an_array_from_before_the_run_is_nan_and_not_stale():
     assert np.isnan(ng.scan(f, K)).all()
 
 
-def table_of_two(x, y, z, t, index, table):
-    return 0, 0, 0, 0, table[int(index)], 0
+def table_of_two(x, y, z, t, index, table, B):
+    return 0, 0, 0, 0, B * table[int(index)], 0
 
 
 def faulty(device):
     def f(k):
         p = few(device)
-        size = size_after(k[0], p, length=k[1])
-        ng.track(p, ng.AnalyticField(table_of_two, index=k[2], table=np.ones((2,)) * 1e-3), 1e-12, 1)
+        size = size_after(1.0, p, length=k[1])
+        ng.track(p, ng.AnalyticField(table_of_two, index=k[2], table=np.ones(2), B=k[0]), 1e-12, 1)
         return {"size": size, "count": ng.beam_stats(p).count, "stats": ng.beam_stats(p)}
 
     return f

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+import functools
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -42,6 +43,33 @@ def in_use(length: int) -> Any:
     return Varied("the number of particles", length.each) if isinstance(length, Counts) else length
 
 
+@functools.total_ordering
+class _Address:
+    """Of the first setting's array. Checks can compare it, but code that knows no scan cannot use it."""
+
+    def __init__(self, name: str, value: int) -> None:
+        self.name = name
+        self.value = value
+
+    def __add__(self, offset: int) -> _Address:
+        return _Address(self.name, self.value + offset)
+
+    def __mod__(self, size: int) -> int:
+        return self.value % size
+
+    def __and__(self, mask: int) -> int:
+        return self.value & mask
+
+    def __eq__(self, other: Any) -> bool:
+        return self.value == getattr(other, "value", other)
+
+    def __lt__(self, other: Any) -> bool:
+        return self.value < getattr(other, "value", other)
+
+    def __index__(self) -> NoReturn:
+        scanning.refuse(f"{self.name} has a value for each setting, and this call cannot be made in a scan")
+
+
 class Stack(View):
     """The View of a Varied, which is its `owner`. Its shape is that of one setting's array.
 
@@ -55,13 +83,14 @@ class Stack(View):
         if owner.counts is not None:
             shape = (as_length(owner.shape[0]), *shape[1:])
         strides = whole.strides[1:]
-        super().__init__(name, owner, whole.address, shape, strides, whole.dtype, whole.gpu, whole.writable)
+        address: Any = _Address(name, whole.address)
+        super().__init__(name, owner, address, shape, strides, whole.dtype, whole.gpu, whole.writable)
         self.whole = whole
         self.device = device
 
     @property
     def values(self) -> Floats:
-        return self.address + self.whole.strides[0] * np.arange(self.whole.shape[0])
+        return self.whole.address + self.whole.strides[0] * np.arange(self.whole.shape[0])
 
     @property
     def _settings(self) -> int:
@@ -69,10 +98,10 @@ class Stack(View):
 
     def _in_setting(self, setting: int) -> View:
         own = self.owner._in_setting(setting)
-        address = self.address + setting * self.whole.strides[0]
+        address = self.whole.address + setting * self.whole.strides[0]
         shape = own.shape if self.shape else ()
         owner = own if self.shape else np.asarray(own, self.dtype)
         return View(self.name, owner, address, shape, self.strides, self.dtype, self.gpu, self.writable)
 
     def __index__(self) -> int:
-        scanning.refuse(f"{self.name} has a value for each setting, and this call cannot be made in a scan")
+        return self.address.__index__()
