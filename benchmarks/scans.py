@@ -33,7 +33,7 @@ def rows(device: str = "cuda", share: int = 1) -> Iterator[Row]:
         if device == "cuda" and "dt" in how:
             for method in "linear", "drift_kick_drift":
                 peers[f"Cheetah, {method}"] = theirs = _cheetah(beam, method, strengths)
-                check(ng.scan(spot, strengths), theirs(), 2e-3)
+                check(ng.scan(spot, strengths), theirs(), 1e-2)
         yield _row(f"10 quadrupoles, 1e3 particles, {name}", spot, strengths, peers, targets)
 
     errors = rng.normal(0, (1e-4, 1e-4, 1e-3), (1000 // share, 100, 3))

@@ -93,11 +93,10 @@ def test_columns_change_in_place_and_are_selected(device):
         p.uy = p.x * k[0]
         p.x[p.x > 1.5e-3] = 0
         p.time = k[0]
+        ng.push(p, *ng.gather(ng.Quadrupole(0, 1, k[0]), p), 1e-12)
         kept = p[p.x < 1e-4]
         part = kept.y[:1]
         part += 2
-        ng.push(p, *ng.gather(ng.Quadrupole(0, 1, k[0]), p), 1e-12)
-        p = ng.sort_by_cell(p, GRID)
         return (
             p,
             kept,
