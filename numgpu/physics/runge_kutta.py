@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from numgpu.physics.drifts import Motion, Phase, add_phase, scale_phase
 from numgpu.physics.jitable import jitable
-from numgpu.physics.primitives import dot, subtract
+from numgpu.physics.primitives import Vec, dot, subtract
 
 Scheme = Callable[..., tuple["Trial", Any]]
 """`scheme(phase, start, length, setting, cache)` tries a step of c·dt = `length`, from the Motion `start`."""
@@ -21,7 +21,8 @@ class Trial(NamedTuple):
     """The end of a step, |B| there, the last stage, and an estimate of the error.
 
     `bulge` times length · s²(1 − s)² is the path's distance from Hermite's cubic at the fraction s. It and
-    `error` are rates. A step is given up at the first stage that is not valid.
+    `error` are rates. A step is given up at the first stage that is not valid. `probe` is the last stage's
+    position.
     """
 
     end: Phase
@@ -29,6 +30,7 @@ class Trial(NamedTuple):
     last: Motion
     error: Phase
     bulge: Phase
+    probe: Vec
 
 
 def classical(motion_at: Callable[..., Any]) -> Scheme:
@@ -49,7 +51,7 @@ def classical(motion_at: Callable[..., Any]) -> Scheme:
         # The last probe is within length³ of the end, so this is good to the sixth order.
         B = stage.B + dot(stage.grad_B, subtract(end.x, probe.x))
         nothing = Phase((-0.0, -0.0, -0.0), -0.0, -0.0)
-        return Trial(end, B, stage, nothing, nothing), cache
+        return Trial(end, B, stage, nothing, nothing, probe.x), cache
 
     return scheme
 
@@ -91,7 +93,7 @@ def fifth_order(motion_at: Callable[..., Any]) -> Scheme:
     @jitable
     def scheme(phase: Phase, start: Motion, length: float, setting: Any, cache: Any) -> tuple[Trial, Any]:
         end, last, error, bulge, cache = stages(phase, start, length, setting, cache)
-        return Trial(end, last.B, last, error, bulge), cache
+        return Trial(end, last.B, last, error, bulge, end.x), cache
 
     return scheme
 

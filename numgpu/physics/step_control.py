@@ -6,7 +6,22 @@ import numpy as np
 
 from numgpu.physics.drifts import MOST_GYRORADIUS, Gyration, Motion, Phase
 from numgpu.physics.jitable import jitable
-from numgpu.physics.primitives import C, add_scaled, dot, positive_sqrt, reciprocal, rsqrt, sqrt, subtract
+from numgpu.physics.primitives import (
+    C,
+    Vec,
+    add,
+    add_scaled,
+    cross,
+    dot,
+    floor,
+    is_zero,
+    positive_sqrt,
+    reciprocal,
+    rsqrt,
+    scale,
+    sqrt,
+    subtract,
+)
 from numgpu.physics.runge_kutta import Trial
 
 _MOST_DEFECT = 1e-2
@@ -17,6 +32,12 @@ _OTHER_FIELD = 1e-5
 """A share of u² that no step owes, so that the centre has been moved or is in another field."""
 _WORK_WEIGHT = 1e5
 """Nothing restores an error in the work of E, so a step that does work is held to this much less."""
+_MOST_SHRINKING = 1e-5
+"""The share of its radius that fixed steps may take off a circle while the time grows e times."""
+_MOST_RESTORED = 3e-4
+"""Likewise, the sum of their relative errors of u². Most of it cancels, and the rest changes the orbit."""
+_HARMLESS_DEFECT = 1e-11
+"""Differences of a field can leave this much, however short the step."""
 SLOWEST = 1e-12
 """The u² that stands for rest, so that every scale is above zero."""
 _SAFETY = 0.7
@@ -71,6 +92,54 @@ def weighted_defect(trial: Trial, start: Phase, gyration: Gyration) -> tuple[flo
     squared = SLOWEST + max(start.u_squared, trial.end.u_squared)
     work = abs(trial.end.u_squared - start.u_squared)
     return abs(energy_defect(trial, gyration)) * (squared + _WORK_WEIGHT * work), squared * squared
+
+
+@jitable
+def _squared_circling(trial: Trial, x: Vec, start: Motion, length: float) -> float:
+    """That of the angle by which a classical step goes round a circle across B, as of E × B or of a twist.
+
+    By Collatz's rule, the two middle stages differ in velocity by the rate of turning times their distance.
+    They are recovered from the end and the last probe, so that they hold no registers.
+    """
+    last = trial.last
+    way, beyond = subtract(trial.end.x, x), subtract(trial.end.x, trial.probe)
+    ends = scale(0.5 * length, add(start.rates.x, last.rates.x))
+    change = subtract(ends, add_scaled(way, 2.0, beyond))
+    apart = add_scaled(add_scaled(way, 0.5, subtract(beyond, ends)), -0.5 * length, start.rates.x)
+    b, turn = scale(0.5, add(start.b, last.b)), subtract(last.b, start.b)
+    along = dot(apart, b)
+    change, apart, drift = cross(change, b), cross(apart, b), cross(way, b)
+    # Stages that lie apart along the field line also differ by its bend, and in their magnetic drifts.
+    explained = 4.0 * (dot(turn, turn) + dot(drift, drift) * start.inv_scale_squared) * along * along
+    least = 1e-6 * along * along + 1e-14 * dot(way, way) + 1e-20 * dot(x, x) + 1e-60
+    return (dot(change, change) - explained) * reciprocal(dot(apart, apart) + least)
+
+
+@jitable
+def lasting_error(
+    trial: Trial, x: Vec, start: Motion, length: float, number: float, fraction: float, gyration: Gyration
+) -> tuple[float, float]:
+    """The error that adds up over fixed steps, and the most that this fraction of a step may have.
+
+    Classical Runge-Kutta takes θ⁶/144 off a circle's radius in a step of θ radians, and restoring the energy
+    does not give it back. So the step of the `number` n is allowed an nth of a bound, and the sum grows only
+    as log n.
+    """
+    weight = number * (1.0 / (144.0 * _MOST_SHRINKING))
+    way, turn = subtract(trial.end.x, x), subtract(trial.last.b, start.b)
+    angle = dot(turn, turn)
+    twist = 0.25 * dot(way, way) * start.inv_scale_squared  # at most, and squared like the angle
+    if weight * twist * twist * twist > fraction or not (is_zero(start.E) and is_zero(trial.last.E)):
+        angle = max(angle, _squared_circling(trial, x, start, length))
+    squared = SLOWEST + abs(trial.end.u_squared)
+    restored = (abs(energy_defect(trial, gyration)) - _HARMLESS_DEFECT * squared) * (1.0 / _MOST_RESTORED)
+    return max(weight * angle * angle * angle * squared, number * restored), fraction * squared
+
+
+@jitable
+def step_number(t: float, dt: float) -> float:
+    """Counted from t = 0, so that many short runs err no more than one, and with no trace of t's rounding."""
+    return floor(abs(t) * reciprocal(abs(dt) + 1e-200) + 1.25)
 
 
 @jitable
@@ -141,7 +210,7 @@ def with_debt_paid(trial: Trial, owed: float, length: float, gyration: Gyration)
     """
     end, last = trial.end, trial.last
     target = end.u_squared - (owed if abs(owed) <= _OTHER_FIELD * end.u_squared else 0.0)
-    aimed = Trial(Phase(end.x, end.u_parallel, target), trial.B, last, trial.error, trial.bulge)
+    aimed = Trial(Phase(end.x, end.u_parallel, target), trial.B, last, trial.error, trial.bulge, trial.probe)
     end, B = on_energy_shell(aimed, length, gyration)
     left = u_squared(end.u_parallel, B, gyration) - target
     if not abs(left) <= _OTHER_FIELD * gyration.moment * B:

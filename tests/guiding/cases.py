@@ -64,6 +64,7 @@ def dipole(x, y, z, t, moment):
 
 
 DIPOLE, COMPRESSING, TURNING, CROSSED, MIRROR, CUSP, JUMP, WELL, WAVE, RIPPLE, SWITCH, THROAT = range(12)
+COLUMN = 12
 
 
 def _any_case(x, y, z, t, case, a, b):
@@ -88,6 +89,8 @@ def _any_case(x, y, z, t, case, a, b):
         s = (z - 1) / b
         rise = a * math.exp(-s * s)
         return 0.0, 0.0, 0.0, x * s * rise / b, y * s * rise / b, 1 + rise
+    if case == COLUMN:  # whose field lines twist by a in rad/m, and with the radial field b·r
+        return b * x, b * y, 0.0, -a * y, a * x, 1.0
     if case == SWITCH:  # on at 1 µs, within the time b
         return a * (1 + math.tanh((t - 1e-6) / b)), 0.0, 0.0, 0.0, 0.0, 1.0
     return 0.0, 0.0, 0.0, 0.0, 0.0, 1.0 if z < 1 else a + np.sqrt(b)

@@ -48,6 +48,33 @@ def test_the_invariants_hold_over_1000_bounces(device, species, energy, pitch, p
     assert np.abs(run.kinetic_energy / energy - 1).max() < 1e-6
 
 
+@pytest.mark.parametrize(("dt", "runs"), [(1e-7, 1), (1e-7, 50), (1e-6, 1)])
+def test_long_fixed_steps_keep_the_canonical_momentum(device, dt, runs):
+    g = ng.GuidingCentres(7.3, 0, 0, 3.5 * MEV, [-0.9, 0.2, 0.9], tokamak(), ng.alpha, device=device)
+    steps = round(5e-3 / dt / runs)
+    rows = [in_tokamak(g, dt, steps, record=g.id, every=steps) for _ in range(runs)]
+    first, last = (canonical_momentum(rows[k], tokamak(), ng.alpha)[k] for k in (0, -1))
+    assert np.abs(last - first).max() < 2e-3 * 7.3 * math.sqrt(2 * ng.alpha.mass * 3.5 * MEV)
+
+
+@pytest.mark.parametrize(("twist", "E", "dt"), [(1.0, 0.0, 2e-8), (0.0, 1e5, 4e-6)])
+def test_long_fixed_steps_keep_a_circle_on_which_b_hardly_turns(device, twist, E, dt):
+    field = formula(cases.COLUMN, twist, E)
+    g = ng.GuidingCentres(0.01, 0, 0, 1e-3 * MEV, [0.1, 0.9], field, device=device)
+    ng.track(g, field, dt, 2000, stop=FAR)
+    assert np.hypot(*host(g, "x", "y")) == pytest.approx(0.01, rel=2e-4)
+
+
+def test_short_fixed_steps_stay_whole(device):
+    """The bits would otherwise depend on the time at the start."""
+    g = ng.GuidingCentres(7.3, 0, 0, 3.5 * MEV, np.linspace(-1, 1, 20), tokamak(), ng.alpha, device=device)
+    later = g.copy()
+    later.time = 3e-4
+    for centres in (g, later):
+        in_tokamak(centres, 3e-8, 1000)
+    assert np.array_equal(host(g, "x", "u_parallel"), host(later, "x", "u_parallel"))
+
+
 def test_the_fixed_step_is_of_fourth_order(device):
     def end(steps):
         g = ng.GuidingCentres(4 * EARTH, 0, 0, MEV, 0.8, earth(), device=device)

@@ -1,7 +1,8 @@
 """Guiding centres, by classical Runge-Kutta at a fixed step, or by Dormand and Prince to a tolerance.
 
 Both keep the energy. A fixed step leaves its error in the stored B, which costs next to nothing, until that
-has grown enough to be worth taking out.
+has grown enough to be worth taking out. It is cut where that error is large, or where it goes so far round a
+curve that the orbit would shrink over many steps.
 
 Each `advance` tries one substep. One that it rejects takes no time, so that on a GPU a centre that
 has to try again holds up none of its neighbours.
@@ -32,11 +33,13 @@ from numgpu.physics.step_control import (
     first_length,
     growth,
     is_smooth,
+    lasting_error,
     on_energy_shell,
     owed_energy,
     radian_and_radius,
     relative_defect,
     squared_error,
+    step_number,
     u_squared,
     weighted_defect,
     with_debt_paid,
@@ -222,7 +225,11 @@ def guiding_centre(sampler: Sampler, has_tolerance: bool) -> Integrator:
         reach = overreach(
             constants.zones, state.x, trial.end.x, radian_and_radius(state.u[0], B, gyration)[1]
         )
-        if is_whole and smooth and reach <= 1.0:
+        lasting, allowed = 0.0, 1.0
+        if not has_tolerance:
+            number = step_number(substep.t, substep.dt)
+            lasting, allowed = lasting_error(trial, state.x, start, length, number, fraction, gyration)
+        if is_whole and smooth and reach <= 1.0 and lasting <= allowed:
             defect = energy_defect(trial, gyration) + owed
             is_good = can_be_owed(defect, trial.B, gyration)
             if has_E:
@@ -234,6 +241,9 @@ def guiding_centre(sampler: Sampler, has_tolerance: bool) -> Integrator:
         least = SUDDEN if E_jumps else _SHORTEST
         shortest = max(least * reciprocal(_radians(state, gyration, substep)), _LEAST_FRACTION)
         excess = squared_excess(trial, phase, start, length, constants)
+        if not has_tolerance:
+            ratio = lasting * reciprocal(allowed + 1e-100)
+            excess = max(excess, ratio * ratio)
         factor = growth(excess) if smooth else _RETREAT
         next_fraction = max(
             fraction * (_OF_REACH / reach if factor * reach > _OF_REACH else factor), shortest
