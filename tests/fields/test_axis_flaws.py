@@ -60,11 +60,11 @@ def recessed(z):
     return gun(z) - 0.25 / (1 + (z / 2.5e-3) ** 2) ** 2
 
 
-def test_errors_that_pass_for_a_steep_rise_at_the_cathode_are_refused():
+def test_errors_that_pass_for_a_steep_rise_at_an_end_are_refused():
     z = np.linspace(0, 0.2, 801)
-    table = recessed(z) + 0.003 * np.exp(-z / 1e-3) * np.random.default_rng(13).normal(size=len(z))
+    table = recessed(z) + 0.003 * np.exp(-z / 5e-4) * np.random.default_rng(13).normal(size=len(z))
     with pytest.raises(ng.AccuracyError, match="rough and at its steepest at its end, z = 0 m"):
-        ng.RZField.from_axis(z, Ez=table)
+        ng.RZField.from_axis(z, Bz=table)
 
 
 def test_a_recessed_cathode_keeps_its_focusing(rng):
@@ -74,3 +74,40 @@ def test_a_recessed_cathode_keeps_its_focusing(rng):
     exact = -5e-6 * recessed(z + 1e-20j).imag / 1e-20
     assert abs(Er[0]) < 1e-12
     assert np.abs(Er - exact).max() < 0.15 * np.abs(exact).max()
+
+
+def with_errors_at_the_start(z, profile, size, seed):
+    return profile(z) + size * np.exp((z[0] - z) / 1e-3) * np.random.default_rng(seed).normal(size=len(z))
+
+
+@pytest.mark.parametrize(("n", "seed"), [(801, 3), (801, 13), (801, 26), (801, 79), (801, 93), (1601, 6)])
+def test_errors_in_a_recess_are_neither_a_slope_nor_a_flatter_recess(n, seed):
+    z = np.linspace(0, 0.2, n)
+    Er = ng.RZField.from_axis(z, Ez=with_errors_at_the_start(z, recessed, 0.003, seed)).at(1e-5, 0, z)[0][0]
+    exact = -5e-6 * recessed(z + 1e-20j).imag / 1e-20
+    assert np.abs(Er - exact).max() < 0.08 * np.abs(exact).max()
+
+
+def test_errors_in_a_recess_of_five_points_are_refused():
+    z = np.linspace(0, 0.2, 401)
+    with pytest.raises(ng.AccuracyError, match="rough and bends within a few points of its end, z = 0 m"):
+        ng.RZField.from_axis(z, Ez=with_errors_at_the_start(z, recessed, 0.003, 46))
+
+
+def test_errors_at_a_sloping_end_do_not_make_it_a_cathode():
+    z = np.linspace(0.03, 0.2, 1601)
+    assert slope_error(z, with_errors_at_the_start(z, gun, 0.003, 0), gun, "Ez") < 0.08
+
+
+@pytest.mark.parametrize(("n", "form"), [(41, "%r"), (51, "%r"), (81, "%.3f"), (201, "%r"), (201, "%.2e")])
+def test_a_coarse_or_rounded_table_is_right_out_to_its_radius(n, form):
+    """The exact field is a mean of the complex profile over a circle, and the coil's radius is 30 mm."""
+    nodes = np.linspace(-0.4, 0.4, n)
+    r, z = np.meshgrid(np.linspace(0.001, 0.029, 57), np.linspace(0.05, 0.15, 101))
+    _, B = ng.RZField.from_axis(nodes, Bz=printed(coil(nodes).tolist(), form)).at(r, 0, z)
+    across = 1j * np.cos((np.arange(32) + 0.5) * np.pi / 32)
+    around = coil(z[..., None] + r[..., None] * across)
+    exact = np.array([(across * around).mean(axis=-1).real, around.mean(axis=-1).real])
+    is_given = np.isfinite(B[2])
+    assert is_given[r < 0.015].all()
+    assert np.abs(B[::2] - exact)[:, is_given].max() < 0.04

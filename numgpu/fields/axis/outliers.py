@@ -14,6 +14,8 @@ _REACH = 20
 """The points on each side that judge them."""
 _STANDS_OUT = 300
 """How far their squared differences exceed those that remain."""
+_FEWEST_BEYOND, _LONGEST_NEAR_END, _STANDS_OUT_NEAR_END = 6, 2, 1e6
+"""Fewer points between a run and the table's end check little, and may be the wrong ones themselves."""
 _NO_BETTER = 100
 """A longer run is preferred only if it leaves so many times less."""
 _AGREEMENT = 0.3
@@ -64,7 +66,11 @@ def _errors(z: Floats, values: Floats, place: int) -> Floats:
     least = min(left for left, _ in best)
     errors = np.zeros(len(z))
     for left, run in best:
-        if left <= _NO_BETTER * least and _STANDS_OUT * left < ((high @ values) ** 2).max():
+        is_near_end = 0 < min(run.start, len(z) - run.stop) < _FEWEST_BEYOND
+        if is_near_end and run.stop - run.start > _LONGEST_NEAR_END:
+            continue
+        stands_out = _STANDS_OUT_NEAR_END if is_near_end else _STANDS_OUT
+        if left <= _NO_BETTER * least and stands_out * left < ((high @ values) ** 2).max():
             by_low, by_high = (_explained(matrix, values, run)[0] for matrix in (low, high))
             if np.abs(by_low - by_high).max() < _AGREEMENT * np.abs(by_high).max():
                 errors[run] = by_high

@@ -11,6 +11,9 @@ from numgpu.grid import Floats
 
 ERROR = 0.02
 """The first term that is left out, r⁴ (d²/dz² + k²)² f / 64, reaches this share of the peak at the radius."""
+_UNRESOLVED = 0.5
+"""The fourth derivative is unsure by this share of the fifth's jump at a knot, times the pieces' width."""
+_NARROW = 0.4
 _BINS_A_RADIUS = 4
 _BINS = 64, 4096
 _UNBOUNDED = 1e15
@@ -27,13 +30,17 @@ def radii(curve: Any, peak: float, k: float) -> Floats:
     """The least in each of some equal bins along the curve, for the wave number k = ω/c.
 
     A series converges as far as the nearest source, so a radius exceeds none by more than their distance.
+    The field at r depends on the axis for r each way, so a radius holds that far. It then does not widen
+    where the first term passes through zero and later ones do not.
     """
+    knots = curve.x
+    doubts = _doubts(curve, peak)
 
     def radius(z: Floats) -> Floats:
-        term = np.abs(curve(z, 4) + 2 * k**2 * curve(z, 2) + k**4 * curve(z)) / (64 * ERROR * peak)
+        term = np.abs(curve(z, 4) + 2 * k**2 * curve(z, 2) + k**4 * curve(z)) + np.interp(z, knots, doubts)
+        term /= 64 * ERROR * peak
         return np.maximum(term, _UNBOUNDED**-4) ** -0.25
 
-    knots = curve.x
     length = knots[-1] - knots[0]
     at_knots = radius(knots)
     bins = int(np.clip(math.ceil(_BINS_A_RADIUS * length / at_knots.min()), *_BINS))
@@ -41,7 +48,30 @@ def radii(curve: Any, peak: float, k: float) -> Floats:
     at_edges = radius(edges)
     least = np.minimum(at_edges[:-1], at_edges[1:])
     np.minimum.at(least, np.minimum(np.searchsorted(edges, knots, "right"), bins) - 1, at_knots)
+    least = _held(least, length / bins)
     z = edges[:-1] - edges[0]
     from_before = np.minimum.accumulate(least - z) + z
     from_after = np.minimum.accumulate((least + z)[::-1])[::-1] - z
     return np.minimum(from_before, from_after)
+
+
+def _doubts(curve: Any, peak: float) -> Floats:
+    """Of the fourth derivative at each knot. Few points or few digits leave a curve few knots.
+
+    Pieces that are far narrower than the radius of their doubt leave nothing unresolved, and count for less.
+    """
+    widths = np.diff(curve.x)
+    jumps = np.abs(np.diff(curve(curve.x[:-1] + widths / 2, 5)))
+    narrower = np.minimum(widths[:-1], widths[1:])
+    inner = _UNRESOLVED * jumps * narrower
+    inner *= np.minimum(1.0, narrower / _NARROW * (inner / (64 * ERROR * peak)) ** 0.25) ** 2
+    return np.pad(inner, 1, "edge") if inner.size else np.zeros(2)
+
+
+def _held(least: Floats, width: float) -> Floats:
+    """Each bin's radius, in all the bins that lie within it."""
+    held = least.copy()
+    for k, reach in enumerate(np.minimum(least / width, len(least)).astype(int).tolist()):
+        near = held[max(k - reach, 0) : k + reach + 1]
+        np.minimum(near, least[k], out=near)
+    return held

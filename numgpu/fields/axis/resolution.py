@@ -17,13 +17,15 @@ _MOST_SMOOTHED_IF_COARSE = 0.004
 _MOST_SMOOTHED = 0.05
 _MOST_SLOPE_ERROR = 0.05
 """As a share of the steepest slope, and so of the largest radial field."""
-_MOST_ROUNDING_ERROR = 0.1
+_MOST_ROUNDING_ERROR = 0.09
 """Likewise, for the worst place of tables that are rounded alike."""
 _HARMLESS_DIGIT, _COARSEST_DIGIT = 1.5e-3, 0.05
 _END_POINTS = 8
 ON_METAL = 0.1
 """An Ez that ends above this share of its peak may end on a conductor."""
 _CATHODE_POINTS, _STEEPER, _ROUGH = 3, 1.5, 3e-4
+_FLAT, _BENT, _ROUGHER = 0.1, 0.3, 30
+"""The first two are shares of the steepest slope: at an end, and its change over the first few points."""
 _NEARBY = 6
 """The points on each side over which a spline's ringing at a jump dies away."""
 _MOST_SWING = 0.25
@@ -85,6 +87,28 @@ def require_calm_ends(z: Floats, values: Floats, spline: Any) -> None:
             raise AccuracyError(
                 f"the table is rough and at its steepest at its end, z = {at[0]:.6g} m, so errors there "
                 "cannot be told from the field: export it from a finer mesh, with more points at that end"
+            )
+
+
+def require_sure_cathodes(z: Floats, values: Floats, spline: Any) -> None:
+    """In a recess of a few points, errors at the metal can pass for a slope there, and so a radial field."""
+    if len(z) < 3 * _END_POINTS:
+        return
+    steepest = np.abs(spline(z, 1)).max()
+    for inwards in (slice(None), slice(None, None, -1)):
+        at, table = z[inwards], values[inwards]
+        slopes = spline(at[: _CATHODE_POINTS + 1], 1)
+        roughness = np.abs(np.diff(table[: 3 * _END_POINTS], 6))
+        if (
+            abs(table[0]) > ON_METAL
+            and abs(slopes[0]) > _FLAT * steepest
+            and np.ptp(slopes) > _BENT * steepest
+            and roughness[:_CATHODE_POINTS].max() > max(_ROUGH, _ROUGHER * roughness[-_CATHODE_POINTS:].max())
+        ):
+            raise AccuracyError(
+                f"the table is rough and bends within a few points of its end, z = {at[0]:.6g} m, so its "
+                "slope there cannot be told from its errors: export it from a finer mesh, with more points "
+                "at that end"
             )
 
 

@@ -33,6 +33,10 @@ _NEARBY = 8
 _FAINT = 1e-7, 1e-6, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3
 """The errors that a table may have beyond those measured, as shares of its peak."""
 _SPIKE = 3
+_SLOPING, _STEADY = 0.2, 0.3
+"""An end's slope over the steepest, and its change nearby over itself, where a table is cut on a slope."""
+_STRAINED, _AT_EASE = 15, 6
+"""Values of `_strain`. At the first a slope is about 10% off."""
 
 
 class _Table(NamedTuple):
@@ -102,6 +106,8 @@ def _checked(z: Floats, values: Floats, electric: bool) -> Any:
     resolution.require_enough_digits(z, spline, last_digit, fit)
     resolution.require_resolved(z, values, spline)
     resolution.require_calm_ends(z, values, spline)
+    if electric:
+        resolution.require_sure_cathodes(z, values, spline)
     return spline
 
 
@@ -123,7 +129,32 @@ def _smoothed(z: Floats, values: Floats, last_digit: Floats, electric: bool) -> 
         imaged = noise.variance(_with_images(z, mirrors, "odd"), _with_images(values, mirrors))
         own = imaged[(len(z) - 1) * (0 in mirrors) :][: len(z)]
         table = table._replace(variance=np.maximum(table.variance, own))
-    return _without_spikes(table, mirrors, _without_wiggles(table, mirrors))
+    spline = _without_spikes(table, mirrors, _without_wiggles(table, mirrors))
+    for end in mirrors:
+        spline = _following_recess(table, mirrors, spline, end)
+    return spline
+
+
+def _following_recess(table: _Table, mirrors: tuple[int, ...], spline: Any, end: int) -> Any:
+    """Errors at a cathode can leave its pieces too wide for a recess, which they then flatten.
+
+    Halves of them that follow the recess are at ease. Halves that follow the errors are not.
+    """
+    breaks = np.flatnonzero(np.isin(table.z, spline.t))
+    near = breaks[:3] if end == 0 else breaks[:-4:-1]
+    if len(near) < 3 or np.abs(np.diff(near)).min() < 4 or _strain(spline, table.z, near) < _STRAINED:
+        return spline
+    middles = (near[:-1] + near[1:]) // 2
+    even = table._replace(variance=_nearby(table.variance))
+    finer = _least_squares(even, np.union1d(breaks, middles), mirrors)
+    return finer if _strain(finer, table.z, np.union1d(near, middles)) < _AT_EASE else spline
+
+
+def _strain(spline: Any, z: Floats, breaks: Floats) -> float:
+    """The greatest jump of the fifth derivative between pieces, times width⁴, over the steepest slope."""
+    knots = z[breaks]
+    jumps = np.abs(np.diff(spline((knots[:-1] + knots[1:]) / 2, DEGREE)))
+    return float(jumps.max() * np.abs(np.diff(knots)).min() ** 4 / np.abs(spline(z, 1)).max())
 
 
 def _mirrors(table: _Table) -> tuple[int, ...]:
@@ -136,9 +167,24 @@ def _mirrors(table: _Table) -> tuple[int, ...]:
     is_rough = local > _STIFF * np.median(table.variance) + _SMOOTH_END**2
     table = table._replace(variance=np.where(is_rough, _STIFF * local, table.variance))
     free = _refined(table, ())
-    return tuple(
-        end for end in ends if _refined(table, (end,), free.breaks).cost < free.cost + _MIRROR_ALLOWANCE
-    )
+
+    def is_even(end: int) -> bool:
+        if is_rough[end] and _ends_on_a_slope(table.z, free, end):
+            return False
+        mirrored = _refined(table, (end,), free.breaks)
+        # A recess takes knots that a slope does not. Where the errors gather at the end, it is a cathode.
+        rival = _refined(table, (), mirrored.breaks).cost if is_rough[end] else free.cost
+        return mirrored.cost < max(free.cost, rival) + _MIRROR_ALLOWANCE
+
+    return tuple(filter(is_even, ends))
+
+
+def _ends_on_a_slope(z: Floats, fit: _Fit, end: int) -> bool:
+    """Whether the slope is steady just inside that end, whose errors would hide the corner of a mirror."""
+    piece = fit.breaks[1] if end == 0 else len(z) - 1 - fit.breaks[-2]
+    slopes = fit.spline(z if end == 0 else z[::-1], 1)
+    near = slopes[_NEARBY // 2 : max(3 * _NEARBY, piece // 4)]
+    return bool(abs(near[0]) > _SLOPING * np.abs(slopes).max() and np.ptp(near) < _STEADY * abs(near[0]))
 
 
 def _without_spikes(table: _Table, mirrors: tuple[int, ...], spline: Any) -> Any:
