@@ -112,9 +112,19 @@ class Driver:
     def _cuLaunchKernel(self, function, gx, gy, gz, bx, by, bz, shared, stream, parameters, extra):
         kernel = self.kernels[function]
         layout = kernel.parameter_layout()
-        values = iter(layout.unpack(ctypes.string_at(extra[1], layout.size)))
+        values = layout.unpack(ctypes.string_at(extra[1], layout.size))
+        if not kernel.of_one_setting:
+            return self.run(kernel, values, (gx, gy, gz), (bx, by, bz), shared)
+        rows, stride, count, most = values
+        layout = kernel.of_one_setting.parameter_layout()
+        for row in range(rows, rows + count * stride, stride):  # the rewritten PTX does this on a GPU
+            blocks = min(ctypes.c_int64.from_address(row).value, -(-most // bx))
+            values = layout.unpack(ctypes.string_at(row + 8, layout.size))
+            self.run(kernel.of_one_setting, values, (blocks, 1, 1), (bx, by, bz), shared)
+
+    def run(self, kernel, values, grid, block, shared):
         with np.errstate(all="ignore"):
-            kernel.make()[(gx, gy, gz), (bx, by, bz), 0, shared](*self.unpack(kernel.signature, values))
+            kernel.make()[grid, block, 0, shared](*self.unpack(kernel.signature, iter(values)))
 
     def unpack(self, signature, values):
         if isinstance(signature, tuple):

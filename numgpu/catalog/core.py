@@ -35,8 +35,7 @@ from numgpu.runtime.cuda import elementwise
 from numgpu.runtime.cuda.arithmetic import arithmetic
 from numgpu.runtime.cuda.masks import masked
 from numgpu.runtime.cuda.wrapping import reduction_kernel
-from numgpu.runtime.kernels import Kernel
-from numgpu.runtime.setting_kernels import by_setting
+from numgpu.runtime.kernels import Kernel, by_setting
 from numgpu.runtime.strided import convert
 from numgpu.runtime.tables import EXPAND
 from numgpu.runtime.user_code.formula import Formula

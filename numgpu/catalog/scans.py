@@ -8,8 +8,7 @@ from numgpu.fields.analytic import uniform
 from numgpu.numbers.roles import plain
 from numgpu.ops import select
 from numgpu.particles.arrivals import own_times_kernel
-from numgpu.runtime.kernels import Kernel
-from numgpu.runtime.setting_kernels import by_setting
+from numgpu.runtime.kernels import Kernel, by_setting
 from numgpu.runtime.tables import EXPAND
 from numgpu.tracking.host.census import CENSUS
 from numgpu.tracking.integrators.drift_kick_drift import drift_kick_drift

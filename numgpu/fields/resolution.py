@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import weakref
 from typing import NamedTuple
@@ -16,9 +17,7 @@ from numgpu.numbers.by_setting import (
     lowest,
     maximum,
     minimum,
-    numbers_in,
     over,
-    table_of,
     where,
 )
 from numgpu.numbers.parameters import values_of
@@ -87,6 +86,6 @@ def _tabulate(field: Field, device: Device) -> Resolution:
     least = least_along_z(limited, [math.inf, 0.0, 0.0])
     rows = [Reach(end, z, -gradient, -thickness) for end, (z, gradient, thickness) in least]
     table = tables.upload_rows(device, signature_of(Reach), rows)
-    (z,) = numbers_in(table_of([row.z for row in rows]).min(axis=0, keepdims=True))
-    (gradient,) = numbers_in(table_of([row.gradient for row in rows]).max(axis=0, keepdims=True))
+    z = functools.reduce(minimum, (row.z for row in rows))
+    gradient = functools.reduce(maximum, (row.gradient for row in rows))
     return Resolution(table, len(rows) - 1, z, gradient, most_parts)

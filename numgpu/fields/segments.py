@@ -9,14 +9,16 @@ from __future__ import annotations
 import functools
 import itertools
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from numgpu.fields.sampler import Sampled, Sampler
-from numgpu.numbers.by_setting import choose, common, highest, lowest, rounded, varies, where
-from numgpu.numbers.parameters import Number, NumberVec, in_turn, leading, values_of
+from numgpu.fields.stretches import folded
+from numgpu.numbers.by_setting import common, highest, lowest, rounded, varies
+from numgpu.numbers.parameters import Number, NumberVec, in_turn, leading
 from numgpu.numbers.roles import Numbers
 from numgpu.physics.jitable import jitable
 from numgpu.physics.primitives import ZERO, Real, Vec, value_of
@@ -145,26 +147,9 @@ def _sums(ends: list[float], strengths: Sequence[Sequence[float]], real: str) ->
 
 
 def _sums_by_setting(ends: list[Number], strengths: Sequence[Sequence[Number]], real: str) -> _Sums:
-    """Each setting has its own order of the edges, and so its own overlaps.
-
-    An edge that a Parameter moves stays apart from the others. Where two meet, the row between is empty.
-    """
     leading([*ends, *itertools.chain.from_iterable(strengths)])
     stored = {end: rounded(end, lambda values: np.asarray(values, real)) for end in ends}
-    number_of = {end: k for k, end in enumerate(stored)}
-    options = list(stored.values())
-    positions = np.array(np.broadcast_arrays(*(np.atleast_1d(values_of(end)) for end in options)))
-    order = np.argsort(positions, axis=0, kind="stable")
-    row_after = np.empty_like(order)
-    np.put_along_axis(row_after, order, np.arange(1, len(order) + 1)[:, None], axis=0)
-    sums = [[0.0] * _SUMMED for _ in range(len(order) + 1)]
-    for z0, z1, own in zip(ends[::2], ends[1::2], strengths, strict=True):
-        first = row_after[number_of[z0]]
-        last = row_after[number_of[z1]]
-        for row in range(first.min(), last.max()):
-            inside = (first <= row) & (row < last)
-            sums[row] = [total + where(inside, part, 0.0) for total, part in zip(sums[row], own, strict=True)]
-    return [-math.inf, *(choose(choices, options) for choices in order), math.inf], sums
+    return folded([stored[end] for end in ends], strengths, operator.add, [0.0] * _SUMMED)
 
 
 class _Held(NamedTuple):

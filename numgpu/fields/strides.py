@@ -6,7 +6,9 @@ cells and a period, even where it has met no field yet.
 
 from __future__ import annotations
 
+import bisect
 import functools
+import itertools
 import math
 import weakref
 from typing import Any, NamedTuple
@@ -15,6 +17,7 @@ import numpy as np
 
 from numgpu.fields.base import Field
 from numgpu.fields.extents import Slab
+from numgpu.fields.stretches import folded
 from numgpu.numbers.by_setting import (
     choose,
     highest,
@@ -23,7 +26,9 @@ from numgpu.numbers.by_setting import (
     minimum,
     numbers_in,
     over,
+    rounded,
     table_of,
+    varies,
     where,
     whole,
 )
@@ -121,32 +126,22 @@ def span_of(slabs: tuple[Slab, ...]) -> Span:
 
 
 def least_along_z(limited: list[tuple[Span, list[Number]]], free: list[float]) -> list[tuple[Number, Any]]:
-    """The end of each stretch of z, with the least of each limit there. A span includes its ends.
+    """The end of each stretch of z, with the least of each limit there. A span includes its ends."""
+    spans = [(z0 - 1e-12 * abs(z0), _just_past(z1 + 1e-12 * abs(z1))) for (z0, z1), _ in limited]
+    limits = [own for _, own in limited]
+    if varies(*itertools.chain(*spans, *limits)):
+        edges, rows = folded(list(itertools.chain(*spans)), limits, minimum, free)
+        return list(zip(edges[1:], rows, strict=True))
+    edges = sorted({-math.inf, math.inf}.union(*spans))
+    least = np.full((len(edges) - 1, len(free)), free)
+    for (z0, z1), own in zip(spans, limits, strict=True):
+        inside = slice(bisect.bisect_left(edges, z0), bisect.bisect_left(edges, z1))
+        least[inside] = np.minimum(least[inside], own)
+    return list(zip(edges[1:], least.tolist(), strict=True))
 
-    Each setting has its own order of the ends. Where two meet, the stretch between them is empty.
-    """
-    edges = table_of([*(end for span, _ in limited for end in span), -math.inf, math.inf])
-    edges[0::2] -= 1e-12 * np.abs(edges[0::2])
-    edges[1::2] = np.nextafter(edges[1::2] + 1e-12 * np.abs(edges[1::2]), math.inf)
-    order = np.argsort(edges, axis=0, kind="stable")
-    ranks = np.argsort(order, axis=0)
-    limits = table_of([*(limit for _, own in limited for limit in own), *free])
-    limits = limits.reshape(len(limited) + 1, len(free), -1)
-    least = np.empty((len(edges) - 1, len(free), max(edges.shape[1], limits.shape[2])))
-    least[:] = limits[-1]
-    firsts, lasts = ranks[0:-2:2], ranks[1:-2:2]
-    for k, (low, high) in enumerate(
-        zip(firsts.min(axis=1).tolist(), lasts.max(axis=1).tolist(), strict=True)
-    ):
-        inside: Any = True
-        if edges.shape[1] > 1:
-            rows = np.arange(low, high)[:, None, None]
-            inside = (firsts[k] <= rows) & (rows < lasts[k])
-        np.minimum(least[low:high], limits[k], out=least[low:high], where=inside)
-    edges = np.take_along_axis(edges, order, axis=0)
-    kept = (edges[1:] > edges[:-1]).any(axis=1)
-    ends, columns = numbers_in(edges[1:][kept]), numbers_in(least[kept].reshape(-1, least.shape[2]))
-    return [(end, columns[k * len(free) : (k + 1) * len(free)]) for k, end in enumerate(ends)]
+
+def _just_past(z: Number) -> Number:
+    return rounded(z, lambda values: np.nextafter(values, math.inf))
 
 
 def _tabulate(field: Field) -> list[Stride]:

@@ -180,6 +180,8 @@ def stored_as(number: Number, real: str) -> Number:
 
 def choose(choices: Floats, options: Sequence[Number]) -> Number:
     """`options[choices[s]]` in setting s, with its slopes."""
+    if len(choices) == 1:
+        return options[choices[0]]
     used = np.flatnonzero(np.bincount(choices)).tolist()
     if len(used) == 1:
         return options[used[0]]
@@ -194,21 +196,31 @@ def choose(choices: Floats, options: Sequence[Number]) -> Number:
 
 
 def where(mask: Mask, chosen: Number, otherwise: Number) -> Number:
-    if not isinstance(mask := values_of(mask), np.ndarray):
+    if type(mask) is bool or not isinstance(mask := values_of(mask), np.ndarray):
         return chosen if mask else otherwise
-    if {type(chosen), type(otherwise)} <= {int, Varied}:
-        return Varied("a count", np.where(mask, values_of(chosen), values_of(otherwise)))
-    return choose(mask.astype(np.intp), (otherwise, chosen))
+    if (count := np.count_nonzero(mask)) in (0, len(mask)):
+        return chosen if count else otherwise
+    if has_slopes(chosen) or has_slopes(otherwise):
+        return choose(mask.astype(np.intp), (otherwise, chosen))
+    values = np.where(mask, values_of(chosen), values_of(otherwise))
+    if {type(chosen), type(otherwise)} <= {bool, int, Varied}:
+        return Varied("a count", values)
+    first = leading((chosen, otherwise))
+    return varied(first.name, values) if first is not None else from_values(values.astype(float))
 
 
 def minimum(a: Number, b: Number) -> Number:
     """As `min`, so a NaN in `a` stays."""
-    return where(values_of(b) < values_of(a), b, a) if varies(a, b) else min(a, b)
+    return (
+        where(values_of(b) < values_of(a), b, a) if type(a) in _NUMBERS or type(b) in _NUMBERS else min(a, b)
+    )
 
 
 def maximum(a: Number, b: Number) -> Number:
     """As `max`, so a NaN in `a` stays."""
-    return where(values_of(b) > values_of(a), b, a) if varies(a, b) else max(a, b)
+    return (
+        where(values_of(b) > values_of(a), b, a) if type(a) in _NUMBERS or type(b) in _NUMBERS else max(a, b)
+    )
 
 
 def largest_finite(*numbers: Number) -> Number:

@@ -130,12 +130,16 @@ class Device(abc.ABC):
         """`bind` for the next two."""
 
     @abc.abstractmethod
-    def foreach_by_setting(self, loop: Loop, counts: Integers, rows: View, grain: int | None = None) -> None:
-        """`foreach` for each of the Rows of runtime/setting_kernels.py, which have these numbers of elements."""
+    def foreach_by_setting(
+        self, loop: Loop, counts: Integers, args: Record, grain: int | None = None
+    ) -> None:
+        """`foreach` for each setting, with its count of elements. The arguments may differ by setting."""
 
     @abc.abstractmethod
-    def prepare_by_setting(self, reduction: Reduction, counts: Integers, rows: View, states: View) -> Launch:
-        """`prepare_reduction` for each of such Rows. `states` has a row for each."""
+    def prepare_by_setting(
+        self, reduction: Reduction, counts: Integers, args: Record, states: View
+    ) -> Launch:
+        """`prepare_reduction` for each setting in that way. `states` has a row for each."""
 
     @abc.abstractmethod
     def synchronize(self) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -77,8 +78,7 @@ class Reduction(Kernel):
     takes in another state. `answer(state, args)` is the one number that `out=` receives. `unroll` elements
     are read at a time: 8 for a single array, fewer where an element is several loads already.
 
-    `by_rows` marks the form that runtime/setting_kernels.py makes. Where `is_needless(args)`, nobody will read
-    the state, so a GPU may leave it as it was.
+    Where `is_needless(args)`, nobody will read the state, so a GPU may leave it as it was.
 
     `max_registers` is as for a Loop. `most_blocks` caps the GPU's blocks, each of which pays for a merge.
     """
@@ -90,7 +90,18 @@ class Reduction(Kernel):
     merge: Callable[..., None]
     answer: Callable[..., Any] = first_number
     unroll: int = 8
-    by_rows: bool = False
     is_needless: Callable[..., bool] = never
     max_registers: int | None = None
     most_blocks: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class BySetting(Kernel):
+    """A GPU's form `of` a Loop or a Reduction for all the settings of a scan. The CPU needs none."""
+
+    of: Kernel
+
+
+@functools.cache
+def by_setting(kernel: Kernel) -> BySetting:
+    return BySetting(f"{kernel.name}_by_setting", kernel.signature, kernel)

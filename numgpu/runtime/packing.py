@@ -65,6 +65,13 @@ def struct_layout(signature: Signature) -> struct.Struct:
     return struct.Struct("@" + _padded_format(signature))
 
 
+def leaves(signature: Signature) -> list[Signature]:
+    """Without the nesting."""
+    return (
+        [leaf for part in signature for leaf in leaves(part)] if isinstance(signature, tuple) else [signature]
+    )
+
+
 def flatten(args: Iterable[Any], values: list[Any], views: list[View]) -> None:
     """Append the numbers to pack to `values`, and the arrays among them to `views`."""
     for arg in args:

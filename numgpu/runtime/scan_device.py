@@ -15,12 +15,11 @@ import numpy as np
 from numgpu.errors import OutOfMemoryError
 from numgpu.numbers import projection, scanning
 from numgpu.numbers.parameters import Parameter, Varied, VariedArray, lifted, varied
-from numgpu.runtime import choice, tables
+from numgpu.runtime import choice
 from numgpu.runtime.arrays import Array, View, protocols, view
-from numgpu.runtime.arrays.stacks import Counts, Stack, as_length, in_use
+from numgpu.runtime.arrays.stacks import Counts, Stack, as_length
 from numgpu.runtime.device import Device, Launch, Record, Shape
 from numgpu.runtime.kernels import Kernel, Loop, Reduction
-from numgpu.runtime.setting_kernels import Row
 
 _COLUMNS = 48
 """A job needs room for about so many columns: a run to a plane holds three sets of particles."""
@@ -89,7 +88,7 @@ class ScanDevice(Device):
         return self._shared.bind_by_setting(kernel)
 
     def foreach(self, loop: Loop, n: int, args: Record, grain: int | None = None) -> None:
-        self._shared.foreach_by_setting(loop, self._counts(n), self._rows(loop, n, args), grain)
+        self._shared.foreach_by_setting(loop, self._counts(n), args, grain)
 
     def reduce(self, reduction: Reduction, n: int, args: Record) -> Any:
         return self.reduce_later(reduction, n, args)()
@@ -97,17 +96,12 @@ class ScanDevice(Device):
     def reduce_later(self, reduction: Reduction, n: int, args: Record) -> Callable[[], Any]:
         states = self.new(reduction.width, reduction.state, "a result")
         assert isinstance(states, Stack)
-        rows = self._rows(reduction, n, args)
-        self._shared.prepare_by_setting(reduction, self._counts(n), rows, states.whole)()
+        self._shared.prepare_by_setting(reduction, self._counts(n), args, states.whole)()
         return lambda: self.download(states)
 
     def _counts(self, n: Any) -> np.ndarray[Any, Any]:
         length = as_length(n)
         return length.each if isinstance(length, Counts) else np.full(self.settings, length)
-
-    def _rows(self, kernel: Kernel, n: int, args: Record) -> View:
-        signature = Row("i8", kernel.signature)
-        return tables.rows_by_setting(self._shared, signature, Row(in_use(n), args), self.settings)
 
     def _refuse(self, *_: Any) -> NoReturn:
         scanning.refuse(

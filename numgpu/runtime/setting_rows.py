@@ -30,9 +30,11 @@ class Copies:
         raise TypeError(f"{self.name} has a value for each setting, and this kernel takes only one")
 
 
-def rows_of(array: View, rows: int, stride: int) -> Copies:
-    """Setting s has the bytes of an array from s·stride on."""
-    return Copies(array.name, array.address + stride * np.arange(rows), array)
+def rows_of(array: View, settings: int) -> Copies:
+    """Each setting has an equal part of a dense array."""
+    return Copies(
+        array.name, array.address + array.size // settings * array.dtype.itemsize * np.arange(settings), array
+    )
 
 
 class Words(NamedTuple):

@@ -6,11 +6,9 @@ import abc
 from collections.abc import Callable
 from typing import Any
 
-from numgpu.runtime.arrays import View
 from numgpu.runtime.cpu.device import Cpu
 from numgpu.runtime.device import Integers, Record
-from numgpu.runtime.kernels import Kernel, Loop, Reduction
-from numgpu.runtime.setting_kernels import by_setting
+from numgpu.runtime.kernels import Kernel, Loop, Reduction, by_setting
 
 
 class StandIn(Cpu):
@@ -63,9 +61,11 @@ class StandIn(Cpu):
         else:
             super().foreach(loop, n, args, grain)
 
-    def foreach_by_setting(self, loop: Loop, counts: Integers, rows: View, grain: int | None = None) -> None:
+    def foreach_by_setting(
+        self, loop: Loop, counts: Integers, args: Record, grain: int | None = None
+    ) -> None:
         self.bind_by_setting(loop)
         if loop.is_step:
             self.skip_step()
         else:
-            super().foreach_by_setting(loop, counts, rows, grain)
+            super().foreach_by_setting(loop, counts, args, grain)

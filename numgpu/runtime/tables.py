@@ -67,7 +67,7 @@ def upload_rows(device: Device, signature: Signature, records: Sequence[Record])
     settings = len(rows.varying[0].values)
     copies = _expanded(device.shared, rows, signature, settings)
     copies.name = rows.varying[0].name
-    return rows_of(copies, settings, copies.nbytes // settings)
+    return rows_of(copies, settings)
 
 
 def _plain_rows(device: Device, signature: Signature, records: Sequence[Record]) -> View:
@@ -81,10 +81,7 @@ def _plain_rows(device: Device, signature: Signature, records: Sequence[Record])
 
 
 def rows_by_setting(device: Device, signature: Signature, record: Record, settings: int) -> View:
-    """A record as one C struct for each setting, which a kernel reads with `read_row(rows, setting)`.
-
-    Its size must be a whole number of words, as it is if it holds a pointer or a number of 8 bytes.
-    """
+    """A record as one C struct for each setting. Each begins at a whole word."""
     return _expanded(device, FlatRows([record]), signature, settings)
 
 

@@ -9,11 +9,10 @@ from scipy.constants import c
 import numgpu as ng
 from numgpu.numbers.parameters import Parameter
 from numgpu.numbers.roles import Numbers
-from numgpu.runtime import tables
 from numgpu.runtime.access import Vectors
 from numgpu.runtime.arrays import view
 from numgpu.runtime.cuda import compiler
-from numgpu.runtime.setting_kernels import Row, by_setting
+from numgpu.runtime.kernels import by_setting
 from numgpu.runtime.setting_rows import rows_of
 from numgpu.surfaces.face_table import tabulate_faces
 from numgpu.tracking.host.plan import Plan
@@ -83,19 +82,17 @@ def with_slopes(start, device, make, names, settings, seeds=0.0):
     first[:6, ..., 0] = start.T[:, None]
     first[:6, ..., 1:] = seeds
     columns = [backend.holding_copy(view(column), np.float64) for column in first]
-    *state, stop_time = (rows_of(column, count, column.nbytes // count) for column in columns)
+    *state, stop_time = (rows_of(column, count) for column in columns)
     run = Run(Plan(plain), STEPS).arguments._replace(
         columns=plan.state._replace(position=Vectors(*state[:3]), momentum=Vectors(*state[3:])),
-        status=rows_of(plan.columns["status"], count, len(start)),
+        status=rows_of(plan.columns["status"], count),
         stop_time=stop_time,
         field=plan.field,
         surfaces=plan.surfaces,
         faces=tabulate_faces(plan.faces, (), backend, DUAL),
     )
-    kernel = tracking_kernel(variant)
-    row = Row(len(start), TrackingLaunch(run, Span(0, STEPS, 0), Order(False, None)))
-    rows = tables.rows_by_setting(backend, Row("i8", kernel.signature), row, count)
-    backend.foreach_by_setting(kernel, np.full(count, len(start)), rows)
+    args = TrackingLaunch(run, Span(0, STEPS, 0), Order(False, None))
+    backend.foreach_by_setting(tracking_kernel(variant), np.full(count, len(start)), args)
     return np.array([in_metres(each) for each in np.stack(list(map(backend.download, columns)), axis=2)])
 
 
@@ -177,4 +174,4 @@ def test_a_stop_that_has_no_slopes_is_refused():
 @pytest.mark.thorough
 def test_the_kernel_compiles_for_a_gpu():
     kernel = tracking_kernel(dual_plan(tracker(START, "cpu", magnets()), {})[1])
-    assert "split_d2_by_setting" in compiler.build(by_setting(kernel), "sm_80").entry
+    assert compiler.build(by_setting(kernel), "sm_80").entry.endswith("_by_setting")

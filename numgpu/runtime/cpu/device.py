@@ -20,6 +20,7 @@ from numgpu.runtime.cpu.threads import Work, share, thread_count
 from numgpu.runtime.device import Device, Integers, Launch, Record, Shape, size_text
 from numgpu.runtime.kernels import Kernel, Loop, Reduction
 from numgpu.runtime.packing import packer, struct_layout
+from numgpu.runtime.tables import rows_by_setting
 
 _LEAST_CHUNK = 1 << 13
 _MOST_CHUNKS = 1 << 12
@@ -36,6 +37,7 @@ class _Compiled:
 
     def __init__(self, kernel: Kernel) -> None:
         self._name = kernel.name
+        self._signature = kernel.signature
         self._code = machine_code(kernel)
         layout = struct_layout(kernel.signature)
         self._pack = packer(kernel.signature, layout)
@@ -48,10 +50,11 @@ class _Compiled:
         arrays = self._pack(buffer, args)
         return functools.partial(self._run, bytes(buffer), arrays)
 
-    def in_row(self, rows: View, setting: int) -> Callable[..., None]:
-        """With the arguments of one Row, which follow its 8 bytes of n."""
-        size = 8 + -(-self._packed_bytes // 8) * 8
-        return functools.partial(self._run, rows.address + setting * size + 8, rows)
+    def by_setting(self, args: Record, settings: int) -> Callable[[int], Callable[..., None]]:
+        """`with_arguments` for any one setting."""
+        rows = rows_by_setting(CPU, self._signature, args, settings)
+        stride = rows.nbytes // settings
+        return lambda setting: functools.partial(self._run, rows.address + setting * stride, rows)
 
     def _run(self, packed: bytes | int, kept_alive: Any, *integers: int) -> None:
         if not self._call(*integers, packed):
@@ -123,15 +126,19 @@ class Cpu(Device):
         """Each setting calls the kernel's own machine code."""
         return self.bind(kernel)
 
-    def foreach_by_setting(self, loop: Loop, counts: Integers, rows: View, grain: int | None = None) -> None:
-        code, grain = self.bind_by_setting(loop), grain or loop.grain
-        _share_settings(lambda k, n, sharing: sharing(code.in_row(rows, k), n, grain), counts, grain)
+    def foreach_by_setting(
+        self, loop: Loop, counts: Integers, args: Record, grain: int | None = None
+    ) -> None:
+        call, grain = self.bind_by_setting(loop).by_setting(args, len(counts)), grain or loop.grain
+        _share_settings(lambda k, n, sharing: sharing(call(k), n, grain), counts, grain)
 
-    def prepare_by_setting(self, reduction: Reduction, counts: Integers, rows: View, states: View) -> Launch:
-        code = self.bind_by_setting(reduction)
+    def prepare_by_setting(
+        self, reduction: Reduction, counts: Integers, args: Record, states: View
+    ) -> Launch:
+        call = self.bind_by_setting(reduction).by_setting(args, len(counts))
 
         def reduce(setting: int, n: int, sharing: _Sharing) -> None:
-            states.owner[setting] = _reduced(reduction, code.in_row(rows, setting), n, sharing)
+            states.owner[setting] = _reduced(reduction, call(setting), n, sharing)
 
         return functools.partial(_share_settings, reduce, counts, _WORTH_A_THREAD // reduction.width)
 

@@ -14,7 +14,7 @@ from numgpu.runtime.cuda.cuda_kernel import CudaKernel
 
 def key(kernel: CudaKernel, arch: str) -> str | None:
     """What identifies the kernel's code, short of the driver. None if that cannot be told."""
-    code = kernel.make, repr(kernel.signature), kernel.max_registers
+    code = kernel.make, repr((kernel.of_one_setting or kernel).signature), kernel.max_registers
     return disk_cache.key(code, f"{kernel.name} {arch} {_environment()}")
 
 

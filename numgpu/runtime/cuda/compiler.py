@@ -17,6 +17,7 @@ from numgpu.runtime import residents
 from numgpu.runtime.compiler_choice import uses_mlir
 from numgpu.runtime.compiling import without_garbage_collection
 from numgpu.runtime.cuda import rewrites
+from numgpu.runtime.cuda.by_setting import for_all_settings
 from numgpu.runtime.cuda.cuda_kernel import CudaKernel
 from numgpu.runtime.cuda.wrapping import for_cuda
 from numgpu.runtime.kernels import Kernel
@@ -37,6 +38,8 @@ class Built:
 
 def ptx_for(kernel: Kernel, arch: str) -> str:
     """Compile for an architecture such as "sm_90". This needs no GPU."""
+    if one := for_cuda(kernel).of_one_setting:
+        return for_all_settings(ptx_for(one, arch))
     with _compiling, without_garbage_collection():
         ptx = _ptx_for(for_cuda(kernel), arch)
     ptx = residents.with_pointers_declared(ptx)

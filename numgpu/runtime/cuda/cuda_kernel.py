@@ -17,11 +17,13 @@ class CudaKernel(Kernel):
 
     It is called only when the disk cache misses, so it is the place to import Numba. What it closes over is
     part of the cache's key. `without_shuffles` stands in where the toolkit lacks the `_sync` intrinsics.
+    With `of_one_setting`, the PTX is that kernel's, rewritten for a scan.
     """
 
     make: Callable[[], Any]
     max_registers: int | None = None
     without_shuffles: CudaKernel | None = None
+    of_one_setting: CudaKernel | None = None
 
     def parameter_types(self, types: Any) -> tuple[Any, ...]:
         """The type of each parameter, from the compiler's `types` module."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from ctypes import c_size_t, c_uint64, c_void_p
@@ -10,29 +11,40 @@ from typing import Any
 import numpy as np
 
 from numgpu.compat import libcuda
+from numgpu.numbers.parameters import Varied
 from numgpu.runtime import residents, teams
 from numgpu.runtime.arrays import View, view
 from numgpu.runtime.cuda import operands, reduce_plan, streams, workers
 from numgpu.runtime.cuda.array import DeviceArray
 from numgpu.runtime.cuda.binder import Binder
+from numgpu.runtime.cuda.by_setting import Settings
 from numgpu.runtime.cuda.context import Context
-from numgpu.runtime.cuda.launch import Function, PreparedLaunch
+from numgpu.runtime.cuda.launch import Dim3, Function, PreparedLaunch
 from numgpu.runtime.cuda.mailbox import Mailbox
 from numgpu.runtime.cuda.memory import Pool
 from numgpu.runtime.cuda.numba_internals import provide_row_stack
 from numgpu.runtime.cuda.reduce_plan import MAX_STATE_WIDTH, WRITE_STATE, Output, Scratch, blocks_for
+from numgpu.runtime.cuda.wrapping import for_cuda
 from numgpu.runtime.device import Device, Integers, Launch, Record, Shape
-from numgpu.runtime.kernels import Kernel, Loop, Reduction
-from numgpu.runtime.packing import array_argument, by_address
-from numgpu.runtime.records import code
-from numgpu.runtime.setting_kernels import Settings, by_setting
+from numgpu.runtime.kernels import Kernel, Loop, Reduction, by_setting
+from numgpu.runtime.packing import array_argument, by_address, leaves
+from numgpu.runtime.records import Signature, code
+from numgpu.runtime.setting_rows import rows_of
 from numgpu.runtime.strided import convert, strided_copy
+from numgpu.runtime.tables import rows_by_setting
 
 _WRITES = {"f8": reduce_plan.WRITE_FLOAT64, "f4": reduce_plan.WRITE_FLOAT32}
 _FLOAT32_TO_FLOAT64 = 87
 """The device's attribute for the ratio of those two rates."""
 _H100_FLOAT64_UNITS = 132 / 2
 _REDUCE_BLOCK = (reduce_plan.THREADS, 1, 1)
+_ALL_BLOCKS = (1 << 31) - 1
+
+
+@functools.cache
+def _row_signature(kernel: Kernel) -> Signature:
+    """The number of blocks, and the parameters as they lie in a launch."""
+    return "i8", *leaves(for_cuda(kernel).signature)
 
 
 class Gpu(Device):
@@ -52,13 +64,12 @@ class Gpu(Device):
         provide_row_stack()  # a cold cache would, and the user's own kernels should not depend on that
         self.binder.bind_all([], workers.CORE)
         # One stream runs all reductions in turn, so they can share their scratch, though not their results.
-        self._scratch = self._new_scratch(rows=1, numbers_each=reduce_plan.MOST_BLOCKS * MAX_STATE_WIDTH)
+        self._scratch = self._new_scratch(reduce_plan.MOST_BLOCKS * MAX_STATE_WIDTH)
         self._scratch_addresses = by_address(self._scratch)
         self._mailboxes: list[Mailbox] = []
 
-    def _new_scratch(self, rows: int, numbers_each: int) -> Scratch:
-        finished = view(self.zeros(rows, np.uint32))
-        return Scratch(self.new(rows * numbers_each, np.float64), array_argument(finished))
+    def _new_scratch(self, numbers: int) -> Scratch:
+        return Scratch(self.new(numbers, np.float64), array_argument(view(self.zeros(1, np.uint32))))
 
     def empty(self, shape: Shape, dtype: Any) -> DeviceArray:
         shape = tuple(map(int, shape)) if isinstance(shape, tuple) else (int(shape),)
@@ -144,12 +155,14 @@ class Gpu(Device):
 
     def foreach(self, loop: Loop, n: int, args: Record, grain: int | None = None) -> None:
         if n:
-            each = loop.threads
-            block = (each, 1, 1)
-            if loop.in_teams and n <= teams.TEAMS_A_MULTIPROCESSOR * self.context.multiprocessors:
-                each //= teams.TEAM
-                block = (teams.TEAM, each, 1)
-            self.binder.bind(loop).launch((-(-n // each), 1, 1), block, (n, args))
+            self.binder.bind(loop).launch(*self._shape_of(loop, n), (n, args))
+
+    def _shape_of(self, loop: Loop, n: int) -> tuple[Dim3, Dim3]:
+        """The grid and the block."""
+        if loop.in_teams and n <= teams.TEAMS_A_MULTIPROCESSOR * self.context.multiprocessors:
+            each = loop.threads // teams.TEAM
+            return (-(-n // each), 1, 1), (teams.TEAM, each, 1)
+        return (-(-n // loop.threads), 1, 1), (loop.threads, 1, 1)
 
     def prepare(self, loop: Loop, n: int, args: Record) -> PreparedLaunch:
         blocks = -(-n // loop.threads)
@@ -164,16 +177,39 @@ class Gpu(Device):
     def bind_by_setting(self, kernel: Kernel) -> Function:
         return self.bind(by_setting(kernel))
 
-    def foreach_by_setting(self, loop: Loop, counts: Integers, rows: View, grain: int | None = None) -> None:
-        most = int(counts.max())
-        self.foreach(by_setting(loop), len(counts) * most, Settings(rows, most))
+    def foreach_by_setting(
+        self, loop: Loop, counts: Integers, args: Record, grain: int | None = None
+    ) -> None:
+        if most := int(counts.max()):
+            grid, block = self._shape_of(loop, len(counts) * most)
+            settings = self._settings(loop, most, _ALL_BLOCKS, Varied("n", counts), args)
+            self.bind_by_setting(loop).launch(grid, block, (settings,))
 
-    def prepare_by_setting(self, reduction: Reduction, counts: Integers, rows: View, states: View) -> Launch:
-        blocks = blocks_for(reduction, int(counts.max()))
-        scratch = self._new_scratch(len(counts), (blocks > 1) * blocks * reduction.width)
-        parameters = (blocks, rows, scratch, Output(WRITE_STATE, states, None, None, None))
-        grid = (len(counts) * blocks, 1, 1)
-        return PreparedLaunch(self.bind_by_setting(reduction), grid, _REDUCE_BLOCK, parameters)
+    def prepare_by_setting(
+        self, reduction: Reduction, counts: Integers, args: Record, states: View
+    ) -> Launch:
+        lengths, which = np.unique(counts, return_inverse=True)
+        blocks = np.array([blocks_for(reduction, n) for n in lengths.tolist()])[which]
+        count, room = len(counts), int(blocks.max())
+        partials = self.new(count * room * reduction.width if room > 1 else 1, np.float64)
+        finished = view(self.zeros(count, np.uint32))
+        counter = [
+            rows_of(finished, count) if part is finished else part for part in array_argument(finished)
+        ]
+        scratch = Scratch(rows_of(partials, count), tuple(counter))
+        output = Output(WRITE_STATE, rows_of(states, count), None, None, None)
+        parameters = Varied("n", counts), args, scratch, output
+        settings = self._settings(
+            reduction, room * reduce_plan.THREADS, Varied("blocks", blocks), *parameters
+        )
+        return PreparedLaunch(
+            self.bind_by_setting(reduction), (count * room, 1, 1), _REDUCE_BLOCK, (settings,)
+        )
+
+    def _settings(self, kernel: Kernel, most: int, blocks: Any, n: Varied, *parameters: Any) -> Settings:
+        count = len(n.values)
+        rows = rows_by_setting(self, _row_signature(kernel), (blocks, n, *parameters), count)
+        return Settings(rows, rows.nbytes // count, count, most)
 
     def reduce(self, reduction: Reduction, n: int, args: Record) -> np.ndarray[Any, Any]:
         mailbox = self._empty_mailbox()
@@ -213,7 +249,7 @@ class Gpu(Device):
         blocks = blocks_for(reduction, n)
         scratch = self._scratch_addresses
         if reduction.may_raise:  # a block that ends early would leave the shared count of blocks wrong
-            scratch = self._new_scratch(1, blocks * reduction.width)
+            scratch = self._new_scratch(blocks * reduction.width)
         self.binder.bind(reduction).launch((blocks, 1, 1), _REDUCE_BLOCK, (n, args, scratch, output))
 
     def synchronize(self) -> None:

@@ -17,7 +17,7 @@ _state: TypeAlias = Annotated[Any, "state"]
 
 
 class Scratch(NamedTuple):
-    """Each block's state, and for each row how many of its blocks have finished: zero between launches."""
+    """Each block's state, and how many blocks have finished: zero between launches."""
 
     partials: Pointer[_state]
     finished: AtomicArray[u4]
@@ -34,13 +34,12 @@ class Output(NamedTuple):
 
 
 def blocks_for(reduction: Reduction, n: int) -> int:
-    """The number of blocks comes from n alone, so that every card adds in the same order."""
+    """The number of blocks comes from n alone, so that every card adds in the same order.
+
+    Wide states take more registers and are slower to merge, so they get fewer blocks.
+    """
     tile = THREADS * reduction.unroll
     if n <= tile:
         return 1
-    return min(-(-n // tile), most_blocks(reduction))
-
-
-def most_blocks(reduction: Reduction) -> int:
-    """Wide states take more registers and are slower to merge, so they get fewer."""
-    return reduction.most_blocks or MOST_BLOCKS >> (reduction.width > 2) + (reduction.width > 32)
+    usual = MOST_BLOCKS >> (reduction.width > 2) + (reduction.width > 32)
+    return min(-(-n // tile), reduction.most_blocks or usual)

@@ -16,11 +16,9 @@ from numgpu.runtime.cuda.reduce_plan import (
     WRITE_STATE,
     Output,
     Scratch,
-    most_blocks,
 )
 from numgpu.runtime.kernels import Reduction
 from numgpu.runtime.records import scalar_type
-from numgpu.runtime.tables import read_row
 from numgpu.runtime.teams import is_in_team
 
 _WARP = 32
@@ -69,18 +67,18 @@ def reduction(spec: Reduction, shuffles: bool) -> Any:
     merge_block = _block_merge(merge, width, shuffles)
     tile = THREADS * unroll
     slots = width * _WARPS if shuffles else min(width, _PIECE) * (THREADS // 2)
-    place_of_block = _in_its_row(tile, most_blocks(spec)) if spec.by_rows else _in_the_grid
 
     @cuda.jit
-    def kernel(length: int, given: Any, scratch: Scratch, out: Output) -> None:
+    def kernel(n: int, args: Any, scratch: Scratch, out: Output) -> None:
         state = cuda.local.array(width, item)
         other = cuda.local.array(width, item)
         exchange = cuda.shared.array(slots, item)
         is_last = cuda.shared.array(1, np.int32)
         thread = cuda.threadIdx.x
-        n, args, row, block, blocks, first = place_of_block(length, given)
+        block = np.int64(cuda.blockIdx.x)
+        blocks = np.int64(cuda.gridDim.x)
 
-        if block >= blocks or is_needless(args):
+        if is_needless(args):
             return
         start(state)
         i = block * tile + thread
@@ -96,9 +94,9 @@ def reduction(spec: Reduction, shuffles: bool) -> Any:
         if blocks > 1:
             if thread == 0:
                 for k in range(width):
-                    scratch.partials[first * width + k * blocks + block] = state[k]
+                    scratch.partials[k * blocks + block] = state[k]
                 cuda.threadfence()
-                is_last[0] = cuda.atomic.add(scratch.finished, row, 1) == blocks - 1
+                is_last[0] = cuda.atomic.add(scratch.finished, 0, 1) == blocks - 1
                 cuda.threadfence()
             cuda.syncthreads()
             if not is_last[0]:
@@ -106,12 +104,12 @@ def reduction(spec: Reduction, shuffles: bool) -> Any:
             start(state)
             for partial in range(thread, blocks, THREADS):
                 for k in range(width):
-                    other[k] = scratch.partials[first * width + k * blocks + partial]
+                    other[k] = scratch.partials[k * blocks + partial]
                 merge(state, other)
             merge_block(state, other, exchange)
 
         if thread == 0:
-            scratch.finished[row] = 0
+            scratch.finished[0] = 0
             if out.write != WRITE_STATE:
                 number = answer(state, args)
                 if out.write & WRITE_FLOAT64:
@@ -122,29 +120,9 @@ def reduction(spec: Reduction, shuffles: bool) -> Any:
                     out.int64[0] = number
             if out.write & WRITE_STATE:
                 for k in range(width):
-                    out.state[row * width + k] = state[k]
+                    out.state[k] = state[k]
 
     return kernel
-
-
-@cuda.jit(device=True)
-def _in_the_grid(n: int, args: Any) -> tuple[Any, ...]:
-    """n, the arguments, the row, this block's number in it, its count of blocks, and those before it."""
-    return n, args, np.int64(0), np.int64(cuda.blockIdx.x), np.int64(cuda.gridDim.x), np.int64(0)
-
-
-@functools.cache
-def _in_its_row(tile: int, most: int) -> Any:
-    """Each Row has `room` blocks of the grid, and uses as many as `blocks_for` gives it alone."""
-
-    @cuda.jit(device=True)
-    def place(room: int, rows: Any) -> tuple[Any, ...]:
-        row = np.int64(cuda.blockIdx.x) // room
-        own = read_row(rows, row)
-        blocks = max(1, min((own.n + (tile - 1)) // tile, most))
-        return own.n, own.args, row, np.int64(cuda.blockIdx.x) - row * room, blocks, row * room
-
-    return place
 
 
 @functools.cache

@@ -7,9 +7,10 @@ import os
 from typing import Any
 
 from numgpu.checks import choice
+from numgpu.runtime.cuda.by_setting import Settings
 from numgpu.runtime.cuda.cuda_kernel import CudaKernel
 from numgpu.runtime.cuda.reduce_plan import MAX_STATE_WIDTH, Output, Scratch
-from numgpu.runtime.kernels import Kernel, Loop, Reduction
+from numgpu.runtime.kernels import BySetting, Kernel, Loop, Reduction
 from numgpu.runtime.records import signature_of
 
 
@@ -21,8 +22,16 @@ def for_cuda(kernel: Kernel) -> CudaKernel:
     if isinstance(kernel, Reduction):
         wanted = choice("NUMGPU_REDUCE", os.environ.get("NUMGPU_REDUCE") or "shuffle", ("shuffle", "shared"))
         return reduction_kernel(kernel, shuffles=wanted == "shuffle")
+    if isinstance(kernel, BySetting):
+        return _for_all_settings(for_cuda(kernel.of))
     assert isinstance(kernel, CudaKernel)
     return kernel
+
+
+def _for_all_settings(one: CudaKernel) -> CudaKernel:
+    fallback = one.without_shuffles and _for_all_settings(one.without_shuffles)
+    signature = (signature_of(Settings),)
+    return CudaKernel(f"{one.name}_by_setting", signature, one.make, one.max_registers, fallback, one)
 
 
 def _loop_kernel(loop: Loop) -> CudaKernel:

@@ -16,6 +16,7 @@ from numgpu.guiding.limits import COUNT_LIMITS, FORGET_LIMITS
 from numgpu.guiding.zones import zones_of
 from numgpu.numbers.by_setting import in_any, lowest
 from numgpu.numbers.roles import Numbers, plain
+from numgpu.ops.select import FIND_TRUE
 from numgpu.particles import any_columns_of
 from numgpu.particles.arrivals import own_times_kernel
 from numgpu.particles.births import OUT_OF_STEP
@@ -33,7 +34,7 @@ from numgpu.surfaces.stops import Plane
 from numgpu.tracking.events.times import times_of
 from numgpu.tracking.host.approach import approach_kernel
 from numgpu.tracking.host.census import CENSUS
-from numgpu.tracking.host.ordering import ordering_kernels
+from numgpu.tracking.host.ordering import MARK_NEEDED, ordering_kernels
 from numgpu.tracking.host.own_field import OwnField
 from numgpu.tracking.integrators.chosen_steps import ChosenSteps, chosen_steps
 from numgpu.tracking.integrators.drift_kick_drift import drift_kick_drift, orbit_columns
@@ -141,6 +142,8 @@ class Plan:
             kernels.append(own_times_kernel(columns.real))
         if options.screens:
             kernels += MARK_FILLED, LOCATE
+        if columns.device.settings and self.surfaces:
+            kernels += MARK_NEEDED, FIND_TRUE
         kernels += [CENSUS, OUT_OF_STEP] if columns.birth_times.given else [CENSUS]
         with blaming(self.users):
             if options.space_charge:

@@ -7,10 +7,12 @@ moved past the kick here, by a few roundings.
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 import weakref
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NoReturn
 
 import numpy as np
 from scipy.constants import c, e
@@ -19,20 +21,21 @@ from numgpu.errors import AccuracyError
 from numgpu.fields.base import Field
 from numgpu.fields.entrances import JUST_INSIDE
 from numgpu.grid import Floats
+from numgpu.numbers import scanning
 from numgpu.numbers.by_setting import (
     Mask,
-    call_where,
-    each_setting,
     highest,
     in_any,
     is_nonzero,
     lowest,
     table_of,
+    where,
 )
 from numgpu.numbers.parameters import Number, in_turn, values_of
+from numgpu.numbers.projection import in_setting, settings_in
 from numgpu.ops.transfer import to_numpy
 from numgpu.particles import Particles, columns_of
-from numgpu.particles.columns import UNBORN, Columns
+from numgpu.particles.columns import PHASE_SPACE, UNBORN, Columns
 from numgpu.reductions import standard
 from numgpu.runtime.arrays import view
 from numgpu.surfaces.face_table import inset_of_kicks
@@ -71,16 +74,17 @@ def settle(p: Particles, field: Field, faces: tuple[Face, ...]) -> None:
         inset = inset_of_kicks(faces, float(np.finfo(columns.dtype).eps))
         is_touched, is_beside = _meetings(columns, tuple(planes), inset)
         near = np.flatnonzero(is_touched.any(axis=1)).tolist()
-        touched = [planes[k] for k in near if is_beside[k].any() or _kicks(planes[k])]
+        touched = [_as_met(planes[k]) for k in near if is_beside[k].any() or _kicks(planes[k])]
         if touched:
-            in_setting = is_touched.any(axis=0) if is_touched.shape[1] > 1 else True
-            call_where(values_of(is_first) & in_setting, _settle, p, field, touched, inset, is_new)
+            _from_start(_settle, p, field, touched, inset, is_new, is_first)
         _first_starts.setdefault(columns, time)
 
 
-def _settle(p: Particles, field: Field, faces: list[Face], inset: float, is_new: bool) -> None:
+def _settle(
+    p: Particles, field: Field, faces: list[Face], inset: float, is_new: bool, is_first: bool
+) -> None:
     start = _Start(p, field, inset, is_new)
-    faces = list(filter(is_present, faces))
+    faces = list(filter(is_present, faces)) if is_first else []
     if is_new:
         for face in dict.fromkeys(Face(*face[:2]) for face in faces):
             start.refuse_across(face)
@@ -101,11 +105,10 @@ def stops_behind(p: Particles, field: Field, stops: tuple[Stop, ...], dt: float)
     faces = tuple(Face(stop.point, stop.normal) for stop in planes.values())
     is_touched, _ = _meetings(columns, faces, inset)
     touched = {k: stop for (k, stop), row in zip(planes.items(), is_touched, strict=True) if row.any()}
-    moved = _behind(p, field, touched, dt, inset, _is_new(p), may_start) if touched else {}
+    moved = _from_start(_behind, p, field, touched, dt, inset, _is_new(p), may_start) if touched else {}
     return tuple(moved.get(k, stop) for k, stop in enumerate(stops))
 
 
-@each_setting
 def _behind(
     p: Particles,
     field: Field,
@@ -119,14 +122,55 @@ def _behind(
     return {k: start.behind(stop, dt) if may_start else stop for k, stop in stops.items()}
 
 
+class _FieldVariesError(Exception):
+    pass
+
+
+class _VariedField:
+    def at(self, *_: Any) -> NoReturn:
+        raise _FieldVariesError
+
+
+def _from_start(function: Callable[..., Any], p: Particles, field: Field, *more: Any) -> Any:
+    """Call a function for each setting, or for the first alone if they all start alike, as a gun's often do."""
+    columns = columns_of(p)
+    if columns.device.settings and not settings_in(more) and _are_alike(columns):
+        with contextlib.suppress(_FieldVariesError), scanning.within(None):
+            result = function(in_setting(p, 0), _VariedField() if settings_in(field) else field, *more)
+            for axis in "xyz":
+                column = columns[axis]
+                columns.device.copy(
+                    column, columns.device.shared.holding_copy(in_setting(column, 0), column.dtype)
+                )
+            return result
+    return in_turn(function, p, field, *more)
+
+
+def _are_alike(columns: Columns) -> bool:
+    """Whether a scan's settings have the same particles."""
+    if type(columns.n) is not int or settings_in((columns.time.get(), columns.held_species)):
+        return False
+    names = {*PHASE_SPACE, "status", "birth_time", "time_offset"} & columns.arrays.keys()
+    return not any(
+        standard.max(whole != whole[0]) for whole in (columns[name].owner.values for name in names)
+    )
+
+
 def _kicks(face: Face) -> bool:
     return in_any(is_nonzero(face.solenoid))
+
+
+def _as_met(face: Face) -> Face:
+    """With no more than a start needs of it, so that it varies in fewer scans."""
+    kicks = where(is_nonzero(face.solenoid), 1.0, 0.0)
+    low = where(np.isnan(table_of(face.low)).any(axis=0), math.nan, 0.0)
+    return Face(face.point, face.direction, (low, low, low), solenoid=kicks, is_inside=face.is_inside)
 
 
 def _is_new(p: Particles) -> Mask:
     if (times := p.birth_time) is None:
         return p.time == 0
-    return p.time <= _extremes(times)[0]
+    return where(p.time <= _extremes(times)[0], True, False)
 
 
 def _extremes(column: Any) -> tuple[Number, Number]:

@@ -15,11 +15,10 @@ from numgpu.particles.columns import Columns
 from numgpu.physics.jitable import jitable
 from numgpu.runtime.access import Vectors, store_all
 from numgpu.runtime.arrays import view
-from numgpu.runtime.kernels import Kernel
+from numgpu.runtime.kernels import Kernel, by_setting
 from numgpu.runtime.records import Pointer, i1, i8, real
-from numgpu.runtime.setting_kernels import Row, by_setting
 from numgpu.runtime.setting_rows import rows_of
-from numgpu.runtime.tables import EXPAND, rows_by_setting
+from numgpu.runtime.tables import EXPAND
 from numgpu.tracking.integrators.integrator import Clock, time_of
 
 SNAPSHOT_BYTES = 64 << 20
@@ -88,19 +87,14 @@ class StatisticsRecorder:
         values = device.zeros(6 * size, columns.dtype)
         status = view(device.zeros(size, np.int8))
         arrays = [view(values[k * size : (k + 1) * size]) for k in range(6)]
-        *state, statuses = (
-            rows_of(each, rows, columns.n * each.dtype.itemsize) for each in (*arrays, status)
-        )
+        *state, statuses = (rows_of(each, rows) for each in (*arrays, status))
         beam = beam_arguments(self._p)._replace(
             position=Vectors(*state[:3]), momentum=Vectors(*state[3:]), status=statuses
         )
         self._states = device.new((rows, beam_sums.WIDTH), np.float64)
         kernel = beam_sums.beam_moments(columns.real, "beam")
-        elements = beam_sums.elements(columns.n)
-        each = rows_by_setting(device, Row("i8", kernel.signature), Row(elements, beam), rows)
-        self._reduce_snapshots = device.prepare_by_setting(
-            kernel, np.full(rows, elements), each, self._states
-        )
+        elements = np.full(rows, beam_sums.elements(columns.n))
+        self._reduce_snapshots = device.prepare_by_setting(kernel, elements, beam, self._states)
         self.snapshots = Snapshots(view(values), status, rows, columns.n)
 
     def steps_until_full(self, done: int) -> int:
