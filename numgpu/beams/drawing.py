@@ -43,5 +43,6 @@ class Sample:
         """Particles of equal weights that hold these arrays themselves."""
         weight = transfer.filled(self.device, self.n, total_weight / max(self.n, 1), self.dtype, "weight")
         p = object.__new__(Particles)
-        p._hold(dict(zip(PHASE_SPACE, [*position, *momentum], strict=True), weight=weight), self.species)
+        arrays: list[Any] = [*position, *momentum]
+        p._hold(dict(zip(PHASE_SPACE, arrays, strict=True), weight=weight), self.species)
         return p

@@ -150,9 +150,9 @@ def beam_stats(
     stats = measure_beam(p, mask, include_stopped, ddof, comm)
     count = stats.count
     if in_any(count == 0):
-        warn_of_uncounted(*in_first(count == 0, (p, mask)), comm)
+        warn_of_uncounted(*in_first(count == 0, (p, mask, comm)))
     elif in_any(count == 1):
-        _warn_of_first_born(*in_first(count == 1, (p, mask)), comm)
+        _warn_of_first_born(*in_first(count == 1, (p, mask, comm)))
     return stats
 
 

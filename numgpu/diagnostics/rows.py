@@ -15,7 +15,7 @@ from numgpu.numbers.projection import settings_in
 
 
 class RunStats(tuple[BeamStats, ...]):
-    """A tuple with a BeamStats for each row of a run or a scan. Their attributes are here arrays over the rows."""
+    """A BeamStats for each row of a run or a scan. Their attributes are here arrays over the rows."""
 
     __reduce__ = pickling.reduce
 

@@ -58,7 +58,7 @@ def direction(name: str, value: Any) -> NumberVec:
 
 
 def require(holds: Mask, message: str, *numbers: Any, error: type[Exception] = ValueError) -> None:
-    """Raise for the settings in which a condition does not hold. The message is formatted with their numbers."""
+    """Raise for the settings in which a condition fails. The message is formatted with their numbers."""
 
     def refuse(*own: Any) -> NoReturn:
         raise error(message.format(*own))

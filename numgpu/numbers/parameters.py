@@ -182,7 +182,8 @@ class Varied:
 
     def _refuse(self, use: str, cure: str) -> NoReturn:
         scanning.refuse(
-            f"{self.name} has a value for each setting, so neither it nor what is made from it can {use}: {cure}"
+            f"{self.name} has a value for each setting, so neither it nor what is made from it can {use}: "
+            f"{cure}"
         )
 
     def _refuse_as(self, argument: str) -> NoReturn:
@@ -423,8 +424,13 @@ def _in_general(ufunc: np.ufunc | None, call: Callable[..., Any], operands: Sequ
     ):
         first._refuse("be added as a truth value, which Python and NumPy do unlike", "write 1 * a + 1 * b")
     counts = next((each.counts for each in operands if getattr(each, "counts", None) is not None), None)
-    with np.errstate(**({} if counts is None else {"all": "ignore"})):  # of the rows that are not in use
+    with _quiet_beyond(counts):
         return varied(first.name, call(*(lifted(operand, ndim) for operand in operands)), counts)
+
+
+def _quiet_beyond(counts: Floats | None) -> np.errstate:
+    """The rows that are not in use hold anything."""
+    return np.errstate(all=None if counts is None else "ignore")
 
 
 def as_array(thing: Any) -> Any:
@@ -455,7 +461,7 @@ def lifted(operand: Any, ndim: int) -> Any:
 
 
 def in_place(ufunc: np.ufunc, target: Any, other: Any) -> VariedArray:
-    """`target += other` and its kin. Of plain arrays, only particles' columns can gain an axis of settings."""
+    """`target += other` and its kin. Of plain arrays, only particles' columns can come to vary."""
     if not isinstance(target, VariedArray):
         part = scanning.current()
         found = (columns.varying(target, other) for columns in list(part.sets if part else ()))
@@ -467,7 +473,7 @@ def in_place(ufunc: np.ufunc, target: Any, other: Any) -> VariedArray:
     other = as_array(other)
     call = getattr(operator, f"__i{_OPERATORS[ufunc]}__")
     if _fit_together([target, other], target.ndim):
-        with np.errstate(**({} if target.counts is None else {"all": "ignore"})):
+        with _quiet_beyond(target.counts):
             call(target.values, lifted(other, target.ndim))
     else:
         in_turn(lambda target, other: call(target, other) is None, target, other)

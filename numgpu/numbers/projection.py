@@ -62,7 +62,8 @@ def parts_of(thing: Any) -> Sequence[Any]:
 
 
 def attributes_of(thing: Any) -> dict[str, Any]:
-    caches = _caches_of(type(thing))
+    kind: Any = type(thing)
+    caches = _caches_of(kind)
     return {name: value for name, value in vars(thing).items() if name not in caches}
 
 

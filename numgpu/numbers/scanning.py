@@ -63,7 +63,7 @@ def split(most: int | None = None) -> None:
         raise Regroup([setting // most for setting in range(part.settings)])
 
 
-def require_alike(labels: Sequence[Hashable]) -> None:
+def require_alike(labels: Sequence[Any]) -> None:
     """Unless all settings have the same label, go on with each group by itself."""
     if len(set(labels)) > 1:
         raise Regroup(labels)

@@ -39,7 +39,7 @@ def _start(state: Pointer) -> None:
 def _add(state: Pointer, i: int, args: OwnTimes) -> None:
     is_known = abs(args.times[i]) < math.inf
     time = args.times[i] if is_known else 0.0
-    weight = abs(np.float64(args.weights[i]))
+    weight: Any = abs(np.float64(args.weights[i]))
     weight = weight if is_known & (weight < math.inf) else 0.0
     state[0] += 1.0 if is_known else 0.0
     state[1] += time
@@ -60,7 +60,7 @@ def own_times_kernel(real: str) -> Reduction:
 
 
 def at_own_times(beam: E, times: View, comm: Any) -> E:
-    """Set the particles moving, each at its time in s. That array lies beside them, and becomes `time_offset`.
+    """Set the particles moving, each at its time in s. That array becomes their `time_offset`.
 
     `time` becomes the weighted mean over all ranks. With no particle on any rank, it stays.
     """

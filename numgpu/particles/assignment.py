@@ -105,8 +105,8 @@ def check_attribute(p: Any, name: str, value: Any) -> None:
     is_same = name in attributes and attributes[name] is value  # an older pickle's array, after `p.spin += 1`
     if "_columns" in attributes and _has_entry_for_each(value, p._columns.n) and not is_same:
         raise AttributeError(
-            f"p.{name} is given a value for each of the {p._columns.n:,} particles, which would not follow them "
-            f"through selections, sorts and files: call p.add_column({name!r}, values)"
+            f"p.{name} is given a value for each of the {p._columns.n:,} particles, which would not "
+            f"follow them through selections, sorts and files: call p.add_column({name!r}, values)"
             + (f". Or did you mean p.{meant}?" if meant else "")
         )
     if meant:

@@ -124,8 +124,8 @@ def require_in_step(columns: Columns, slack: float) -> None:
     misfits = columns.device.reduce(OUT_OF_STEP, columns.n, args)[0]
     require(
         misfits == 0,
-        "the status of {:,} particle(s) does not fit their birth_time at p.time = {:g} s, after an edit of one "
-        "of them in place: assign p.birth_time = times again",
+        "the status of {:,} particle(s) does not fit their birth_time at p.time = {:g} s, after an edit of "
+        "one of them in place: assign p.birth_time = times again",
         misfits,
         time,
     )

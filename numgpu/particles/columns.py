@@ -182,7 +182,7 @@ class Columns:
         return BirthTimes(self.has_births, self.arrays.get(BIRTH_TIME.name))
 
     def vary_with(self, *things: Any) -> None:
-        """Before a change in place. If any of the things varies in a scan, each setting gets its own particles.
+        """Before a change in place. If a scan varies any of the things, each setting gets its own arrays.
 
         The old arrays are filled with NaN, since a variable that still holds one would miss the change.
         """

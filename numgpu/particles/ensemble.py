@@ -201,7 +201,8 @@ class Ensemble:
     def __repr__(self) -> str:
         kind = self._kind().__name__
         own = f", with {', '.join(self.extra_columns)}" if self.extra_columns else ""
-        return f"<{kind}: {in_use(self._columns.n):,} in {self.dtype} on {self.device}, at t = {self.time:g} s{own}>"
+        n = in_use(self._columns.n)
+        return f"<{kind}: {n:,} in {self.dtype} on {self.device}, at t = {self.time:g} s{own}>"
 
     def to(self, device: str) -> Self:
         """A copy on a device, also if that is where the particles are."""

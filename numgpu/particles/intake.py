@@ -77,7 +77,7 @@ def common_dtype(
 
 
 def backend_for(device: str | None, seen: dict[str, View], n: int, *more: Any) -> Device:
-    """Where new particles go. If anything that they are made of varies in a scan, each setting has its own."""
+    """Where new particles go. If a scan varies what they are made of, each setting has its own."""
     placed = next((array for array in seen.values() if array.shape), seen["x"])
     return with_room(choice.holding(placed) if device is None else choice.named(device), n, seen, more)
 

@@ -103,15 +103,12 @@ class ScanDevice(Device):
         length = as_length(n)
         return length.each if isinstance(length, Counts) else np.full(self.settings, length)
 
-    def _refuse(self, *_: Any) -> NoReturn:
+    def _refuse(self, *args: Any, **options: Any) -> NoReturn:
         scanning.refuse(
             "this call cannot be made in a scan, nor can a result go to out=: make it after the scan"
         )
 
-    def prepare(self, loop: Loop, n: int, args: Record) -> Launch:
-        self._refuse()
-
-    prepare_reduction = reduce_into = reduce_ahead = fill = _refuse
+    prepare = prepare_reduction = reduce_into = reduce_ahead = fill = _refuse
     bind_by_setting = foreach_by_setting = prepare_by_setting = _refuse
 
     def synchronize(self) -> None:

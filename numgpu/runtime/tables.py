@@ -86,7 +86,7 @@ def rows_by_setting(device: Device, signature: Signature, record: Record, settin
 
 
 class Expand(NamedTuple):
-    """`given` has the `words` that all settings share, then the row of each that varies or −1, then those rows."""
+    """`given` has the `words` that all share, then the row of each that varies or −1, then those rows."""
 
     out: Pointer[i8]
     given: Pointer[i8]

@@ -66,7 +66,8 @@ def _checked(f: Any, settings: Any, errors: str) -> Floats:
     table = to_numpy(settings)
     if table.dtype.kind not in "biuf" or not table.ndim:
         raise TypeError(
-            f"settings must be an array of real numbers with a row for each setting, not {checks.describe(settings)}"
+            "settings must be an array of real numbers with a row for each setting, not "
+            + checks.describe(settings)
         )
     return table.astype(np.float64 if table.dtype.kind == "f" else table.dtype)
 
@@ -136,7 +137,7 @@ class _Scan:
         others = f", and {len(rows) - 1:,} more" * (len(rows) > 1)
         setting = np.array2string(self._table[rows[0]], threshold=12, separator=", ", max_line_width=200)
         error.args = (
-            f"row {rows[0]} of the settings fails{others}: {error}\nThat row is {setting}. To go on past such "
-            'rows, pass errors="nan"',
+            f"row {rows[0]} of the settings fails{others}: {error}\nThat row is {setting}. To go on past "
+            'such rows, pass errors="nan"',
         )
         raise error

@@ -39,9 +39,9 @@ class Generators:
         for name, state in self._read().items():
             if state != self._states[name]:
                 raise TypeError(
-                    f"the function draws random numbers from {name}, so all settings would get the same ones: "
-                    "draw them before the scan, as columns of the settings. For numbers that all should share, "
-                    "use a seed within the function, as in np.random.default_rng(1)"
+                    f"the function draws random numbers from {name}, so all settings would get the same "
+                    "ones: draw them before the scan, as columns of the settings. For numbers that all "
+                    "should share, use a seed within the function, as in np.random.default_rng(1)"
                 )
 
 

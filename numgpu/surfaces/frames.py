@@ -60,7 +60,7 @@ def point_from(frame: Frame, point: NumberVec) -> NumberVec:
 
 
 def _combined(factors: Sequence[Number], vectors: Sequence[NumberVec]) -> NumberVec:
-    """The sum of factor × vector, in order. Most terms are plain zeros, which Parameters need not go through."""
+    """The sum of factor × vector, in order. It skips the plain zeros, which most terms are."""
     sums: list[Number] = [0.0, 0.0, 0.0]
     for factor, vector in zip(factors, vectors, strict=True):
         if _is(factor, 0.0):

@@ -41,6 +41,14 @@ tracker.run()
 ng.track(p, ng.GridField(grid, B=(0, 0, 1), order=2, outside="periodic"), 1e-12, 20, stats=True)
 ng.histogram(p.x, 20, weights=p.weight), ng.deposit_charge(p, grid, outside="periodic")
 print(len(p[p.x > 0]), largest(p.x), ng.slice_stats(ng.sort_by_cell(p, grid), 3).count.sum())
+few = p[:100]
+
+def passed(k):
+    pipe = ng.Cylinder((0, 0, 0), (0, 0, 1), k, outside=True)
+    run = ng.track(few.copy(), ng.AnalyticField(lens, k=k), 1e-12, 5000, stop=pipe)
+    return run.stopped, ng.beam_stats(few[few.x < k])
+
+ng.scan(passed, [1e-4, 2e-4])
 print(ng.bind().compiled)
 open("result.txt", "w").write("done")
 """
@@ -64,7 +72,7 @@ def test_the_steps_are_not_taken_and_no_result_is_written(bind, cluster):
     assert report["script"]["ended"] is None
     assert (cluster.folder / "result.txt").read_text() == "last week's"
     assert bind(JOB, "5")[1]["compiled"] == 0
-    assert bind(JOB.replace("2 * x", "3 * x").replace("k * y", "-k * y"), "5")[1]["compiled"] == 2
+    assert bind(JOB.replace("2 * x", "3 * x").replace("k * y", "-k * y"), "5")[1]["compiled"] == 3
 
 
 BEAM = """

@@ -1,7 +1,7 @@
 """The manual's samples run, its links lead somewhere, and its reference is whole.
 
 A page's Python blocks run in order, in one namespace. A comment on the line before a block can say that it
-`needs a GPU`, that it `needs a toolkit`, or that it is `not run` because it is only a fragment.
+`needs a GPU`, `needs a toolkit` or `needs Xopt`, or that it is `not run` because it is only a fragment.
 """
 
 import re
@@ -18,10 +18,10 @@ from tests.compat.support import needs_compiler
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(
-    r"^(?:<!-- (needs a GPU|needs a toolkit|not run)[^\n]*-->\n)?```python\n(.*?)^```", re.M | re.S
+    r"^(?:<!-- (needs a GPU|needs a toolkit|needs Xopt|not run)[^\n]*-->\n)?```python\n(.*?)^```", re.M | re.S
 )
 EXCERPT = re.compile(r"^<!-- not run: from (\S+) -->\n```python\n(.*?)^```", re.M | re.S)
-MARKS = {"": (), "needs a GPU": pytest.mark.gpu, "needs a toolkit": needs_compiler}
+MARKS = {"": (), "needs a GPU": pytest.mark.gpu, "needs a toolkit": needs_compiler, "needs Xopt": ()}
 NEEDS = {
     "particle_group": "beamphysics",
     "ng.io": "h5py",
@@ -29,6 +29,7 @@ NEEDS = {
     "mpi4py": "mpi4py",
     "cupy": "cupy",
     "fbpic": "fbpic",
+    "xopt": "xopt",
 }
 LASTING = ("mpi4py", "signal.signal", "fbpic")
 """What leaves its settings to the rest of the process, or to every later subprocess."""
@@ -39,6 +40,7 @@ def samples():
         blocks = BLOCK.findall(page.read_text())
         for note, marks in MARKS.items():
             if sources := [source for found, source in blocks if found == note]:
+                sources = [blocks[0][1], *sources] if note == "needs Xopt" else sources
                 yield pytest.param(sources, id=f"{page.name} {note}".strip(), marks=marks)
 
 

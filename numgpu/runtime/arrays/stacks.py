@@ -73,7 +73,7 @@ class _Address:
 class Stack(View):
     """The View of a Varied, which is its `owner`. Its shape is that of one setting's array.
 
-    `whole` has all settings. In a record it stands for each setting's own address, so a kernel sees one array.
+    `whole` has all settings. In a record it is each setting's own address, so a kernel sees one array.
     """
 
     __slots__ = ("device", "whole")

@@ -171,7 +171,7 @@ def _reduced(reduction: Reduction, run: Callable[..., None], n: int, sharing: _S
 
 
 def _share_settings(work: Callable[[int, int, _Sharing], None], counts: Integers, grain: int) -> None:
-    """Call `work(setting, n, sharing)` for each. The threads share the settings, or else each one's elements."""
+    """Call `work(setting, n, sharing)` for each. Threads share the settings, or each one's elements."""
     each = counts.tolist()
     by_setting = len(each) >= _SETTINGS_A_THREAD * thread_count() or max(each) < 2 * grain
     sharing = (lambda work, n, grain: work(0, n)) if by_setting else share

@@ -223,7 +223,7 @@ class DeviceArray:
 
 
 def _takes_ufuncs_on_gpu(operand: Any) -> bool:
-    """Whether it is an array such as CuPy's, which reads numgpu's in place and has every ufunc, or a scan's."""
+    """Whether it is an array such as CuPy's, which reads numgpu's in place, or a scan's."""
     kind = type(operand)
     return issubclass(kind, Varied) or (
         not issubclass(kind, DeviceArray | np.ndarray)

@@ -2,7 +2,7 @@
 
 Compiling the same function again with other arguments would not give the same bits, since the compiler
 would fuse other products with their sums. Here each thread finds its setting, reads the parameters from that
-setting's row in memory, and takes the block and the thread that it would be in a launch of that setting alone.
+setting's row in memory, and acts as the block and thread that it would be in that setting's own launch.
 """
 
 from __future__ import annotations
@@ -15,14 +15,14 @@ from numgpu.runtime.records import Pointer, i8
 
 
 class Settings(NamedTuple):
-    """So many `rows`, `stride` bytes apart. Each has the number of blocks, and then the kernel's parameters.
+    """The `rows` are `stride` bytes apart. Each has the number of blocks, and then the kernel's parameters.
 
     A setting has `most` threads of the grid, or teams if a block has several rows of threads.
     """
 
     rows: Pointer[i8]
     stride: i8
-    count: i8
+    settings: i8
     most: i8
 
 
@@ -47,7 +47,7 @@ _BEGINNING = """
 	div.u64 %own_setting, %own_element, %own_a;
 	mul.lo.u64 %own_a, %own_a, %own_setting;
 	sub.u64 %own_element, %own_element, %own_a;
-	ld.param.u64 %own_a, [own_count];
+	ld.param.u64 %own_a, [own_settings];
 	setp.ge.u64 %own_is_spare, %own_setting, %own_a;
 	@%own_is_spare ret;
 	ld.param.u64 %own_row, [own_rows];

@@ -154,7 +154,7 @@ def _refuse_stalled(p: Particles, plane: Plane, start: float, i: int, count: int
         why = "comes no nearer: a field traps it, or it flies along the plane"
     place = ", ".join(f"{part + 0.0:.4g}" for part in x)
     raise AccuracyError(
-        f"after {p.time - start:.3g} s, {count:,} particle(s) have not reached {plane!r}. The one with the id "
-        f"{p.id[i]}, at ({place}) m, {why}. Add a stop that ends such particles, such as a Plane behind a "
+        f"after {p.time - start:.3g} s, {count:,} particle(s) have not reached {plane!r}. The one with the "
+        f"id {p.id[i]}, at ({place}) m, {why}. Add a stop that ends such particles, such as a Plane behind a "
         "cathode, or pass duration= for as long as they need. p is as it was"
     )

@@ -156,9 +156,9 @@ class _Journey:
         options = self._options
         require(
             self._spread <= first_arrival,
-            "rows need the whole beam at one time, but its last particle starts {:.3g} s after the first, and "
-            "one has reached {!r} after {:.3g} s. Track to a plane further on, or leave out stats and record "
-            "and use beam_stats(run.arrived). p is as it was",
+            "rows need the whole beam at one time, but its last particle starts {:.3g} s after the first, "
+            "and one has reached {!r} after {:.3g} s. Track to a plane further on, or leave out stats and "
+            "record and use beam_stats(run.arrived). p is as it was",
             self._spread,
             self._plane,
             first_arrival,
@@ -284,6 +284,6 @@ def _refuse_late(plane: Plane, count: int, duration: float, is_by_duration: bool
         else (f"by t = {known:g} s, where the field's series ends", "add snapshots")
     )
     raise AccuracyError(
-        f"{count:,} particle(s) have not reached {plane!r} {cause}: {cure}, or add a stop that ends them. p is "
-        "as it was"
+        f"{count:,} particle(s) have not reached {plane!r} {cause}: {cure}, or add a stop that ends them. "
+        "p is as it was"
     )

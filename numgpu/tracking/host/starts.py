@@ -132,7 +132,7 @@ class _VariedField:
 
 
 def _from_start(function: Callable[..., Any], p: Particles, field: Field, *more: Any) -> Any:
-    """Call a function for each setting, or for the first alone if they all start alike, as a gun's often do."""
+    """Call a function for each setting, or for the first alone if all start alike, as in most guns."""
     columns = columns_of(p)
     if columns.device.settings and not settings_in(more) and _are_alike(columns):
         with contextlib.suppress(_FieldVariesError), scanning.within(None):

@@ -23,7 +23,8 @@ class Variant(NamedTuple):
 
     Only one that `splits_steps` knows of faces, `switches`, screens, births and adaptive steps, and only one
     that `follows_time` of the run's `times`. With `outruns_a_map`, a step at the speed of light would be too
-    long for the `resolution`. `process(state, constants, step, i, run)` gives particle i's state once that step is accepted.
+    long for the `resolution`. `process(state, constants, step, i, run)` gives particle i's state once that
+    step is accepted.
     """
 
     integrator: Integrator
