@@ -1,4 +1,4 @@
-"""How well must a FODO line be aligned? Track 1,000 lines, each with its own shifted and rolled quadrupoles.
+"""A tolerance study: 1,000 FODO lines, each with its own shifted and rolled quadrupoles.
 
     python examples/tolerances.py
 
@@ -16,7 +16,7 @@ import numgpu as ng
 
 QUADRUPOLES, SPACING, LENGTH, STRENGTH = 20, 0.5, 0.1, 17.6  # m, m and 1/m²
 SHIFT, ROLL = 100e-6, 1e-3  # rms, in m and rad
-PIPE, GAMMA = 3e-3, 200  # m
+PIPE, GAMMA = 5e-3, 200  # the pipe's diameter in m
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
 parser.add_argument("--lines", type=int, default=1000)
@@ -60,7 +60,7 @@ orbits.plot(monitors, 1e3 * np.outer(rms, [1, -1]), color="C1", label=["rms of a
 orbits.axhline(500 * PIPE, color="k", linestyle="--", label="pipe")
 orbits.axhline(-500 * PIPE, color="k", linestyle="--")
 orbits.set(xlabel="z (m)", ylabel="orbit in x (mm)", title=f"Quadrupoles shifted by {1e6 * SHIFT:g} µm rms")
-orbits.legend(loc="upper left")
+orbits.legend(loc="upper left", bbox_to_anchor=(0, 0.93))
 losses.hist(100 * found["passed"], bins=np.linspace(0, 100, 26), log=True)
 losses.set(xlabel="beam that passes the pipe (%)", ylabel="lines", title=f"{good:.0%} pass 99% of it")
 figure.savefig("tolerances.png", dpi=110)

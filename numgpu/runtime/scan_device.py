@@ -18,7 +18,7 @@ from numgpu.numbers.parameters import Parameter, Varied, VariedArray, lifted, va
 from numgpu.runtime import choice
 from numgpu.runtime.arrays import Array, View, protocols, view
 from numgpu.runtime.arrays.stacks import Counts, Stack, as_length
-from numgpu.runtime.device import Device, Launch, Record, Shape
+from numgpu.runtime.device import Device, Record, Shape
 from numgpu.runtime.kernels import Kernel, Loop, Reduction
 
 _COLUMNS = 48

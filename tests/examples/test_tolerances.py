@@ -19,4 +19,4 @@ def test_the_orbits_are_those_of_the_shifted_and_rolled_lenses(run_example):
             state = drift @ (turn.T @ lens @ turn @ (drift @ state - shift) + shift)
             expected.append(state[0])
         np.testing.assert_allclose(orbit, expected, atol=2e-8)
-    assert 0 < found["found"]["passed"].mean() < 1
+    assert found["found"]["passed"].tolist() == [found["study"](each)["passed"] for each in found["errors"]]
