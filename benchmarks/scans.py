@@ -20,34 +20,33 @@ SPEED = c * U / GAMMA
 ONE_BUNCH = "One bunch of as many particles"
 
 
-def rows(device: str = "cuda", share: int = 1) -> Iterator[Row]:
-    """With a `share`, that part of the settings."""
+def rows() -> Iterator[Row]:
     rng = np.random.default_rng(1)
-    beam = _beam(N, device)
-    strengths = STRENGTH * (-1.0) ** np.arange(10) * rng.uniform(0.9, 1.1, (4096 // share, 10))
-    whole = _beam(N * len(strengths), device)
+    beam = _beam(N)
+    strengths = STRENGTH * (-1.0) ** np.arange(10) * rng.uniform(0.9, 1.1, (4096, 10))
+    whole = _beam(N * len(strengths))
     for name, how in (("500 steps", {"dt": 0.01 / SPEED, "steps": 500}), ("`until=`", {"until": 5.0})):
         spot = functools.partial(_spot, beam, how)
         peers = {ONE_BUNCH: functools.partial(_spot, whole, how, strengths[0])}
         targets = {ONE_BUNCH: 0.7}
-        if device == "cuda" and "dt" in how:
+        if "dt" in how:
             for method in "linear", "drift_kick_drift":
                 peers[f"Cheetah, {method}"] = theirs = _cheetah(beam, method, strengths)
                 check(ng.scan(spot, strengths), theirs(), 1e-2)
         yield _row(f"10 quadrupoles, 1e3 particles, {name}", spot, strengths, peers, targets)
 
-    errors = rng.normal(0, (1e-4, 1e-4, 1e-3), (1000 // share, 100, 3))
+    errors = rng.normal(0, (1e-4, 1e-4, 1e-3), (1000, 100, 3))
     job = functools.partial(_misaligned, beam)
-    peers = {"Cheetah, linear": _cheetah_misaligned(beam, errors)} if device == "cuda" else {}
+    peers = {"Cheetah, linear": _cheetah_misaligned(beam, errors)}
     for theirs in peers.values():
         check(ng.scan(job, errors), theirs(), 0.1)
     yield _row("100 shifted and rolled quadrupoles, 1e3 particles, 5,000 steps", job, errors, peers, {}, 100)
 
-    gun = functools.partial(_phased_gun, gun_field(), ng.Particles(5e-4, 0, 0, 0, 0, 5.584e-4, device=device))
+    gun = functools.partial(_phased_gun, gun_field(), ng.Particles(5e-4, 0, 0, 0, 0, 5.584e-4, device="cuda"))
     yield _row(
         "A cavity after a gun, with `autophase`, 1 electron",
         gun,
-        rng.uniform(0.8, 1.2, 1024 // share),
+        rng.uniform(0.8, 1.2, 1024),
         {},
         {},
     )
@@ -64,12 +63,12 @@ def _row(
     timings = race(rivals, wait=ng.synchronize, rounds=5)
     scale = len(settings) / len(some)
     timings[loop] = Timing(scale * timings[loop].median, scale * timings[loop].spread)
-    name = f"{'CPU, ' * (not ng.bind('auto').description.startswith('NVIDIA'))}{len(settings):,} × {workload}"
+    name = f"{len(settings):,} × {workload}"
     return Row(name, timings, targets | ({loop: of_loop} if of_loop else {}), len(settings), "settings")
 
 
-def _beam(n: int, device: str) -> ng.Particles:
-    return ng.gaussian_beam(n, gamma=GAMMA, emittance=1e-6, beta=1.0, device=device)
+def _beam(n: int) -> ng.Particles:
+    return ng.gaussian_beam(n, gamma=GAMMA, emittance=1e-6, beta=1.0, device="cuda")
 
 
 def _quadrupole(number: int, strength: Any) -> ng.Field:

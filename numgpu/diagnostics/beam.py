@@ -15,7 +15,7 @@ from numgpu.diagnostics import drifted_sums
 from numgpu.diagnostics.moments import UNITS, Floats, Moments, table_line
 from numgpu.numbers import scanning
 from numgpu.numbers.by_setting import in_any, in_first
-from numgpu.numbers.parameters import Varied, in_turn, values_of, varied
+from numgpu.numbers.parameters import Varied, in_turn, of_python, values_of, varied
 from numgpu.numbers.projection import in_setting
 from numgpu.ops import transfer
 from numgpu.particles import UNBORN, Particles, columns_of, free_flight
@@ -100,7 +100,7 @@ class VariedStats(BeamStats):
     __slots__ = ()
 
     def _handed_over(self, value: Floats) -> Any:
-        return varied("a beam's statistic", value)
+        return of_python(varied("a beam's statistic", value))
 
     @property
     def _settings(self) -> int:

@@ -28,7 +28,7 @@ from numgpu.fields.sampler import Bounds, Sampled, Sampler
 from numgpu.fields.uneven import Nodes, UnevenAxis, cell_at
 from numgpu.grid import Floats, rising_nodes
 from numgpu.numbers import by_setting, parameter_checks
-from numgpu.numbers.by_setting import highest, in_any, is_nonzero
+from numgpu.numbers.by_setting import highest, in_any, is_nonzero, lowest
 from numgpu.numbers.parameters import Number, in_turn
 from numgpu.numbers.roles import Numbers, widened
 from numgpu.ops import transfer
@@ -218,7 +218,7 @@ class AxisField(Field):
     def __repr__(self) -> str:
         frequency = self._oscillation.frequency
         wave = f", at {frequency} Hz and phase {self._oscillation.phase}" * in_any(is_nonzero(frequency))
-        least = math.sqrt(self._bores()[0].squares.least)
+        least = math.sqrt(lowest(self._bores()[0].squares.least))
         reach = f" and r up to {least:.2g} m or more" if least < _WIDEST else ""
         return f"<RZField from {self._name} on the axis for z in {self._ends} m{reach}{wave}>"
 

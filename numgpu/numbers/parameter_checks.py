@@ -68,9 +68,9 @@ def require(holds: Mask, message: str, *numbers: Any, error: type[Exception] = V
 
 
 def _as_parameter(value: Any) -> Parameter:
-    if value.dtype.kind == "c":
+    if value.values.dtype.kind == "c":
         raise TypeError(f"{value!r} is complex, and must be a real number")
-    return value if type(value) is Parameter else Parameter(value.name, value.values)
+    return value if type(value) is Parameter and not value.is_python else Parameter(value.name, value.values)
 
 
 def _checked(check: Callable[[str, float], float], name: str, value: Any, above: float) -> Parameter:

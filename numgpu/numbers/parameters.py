@@ -7,6 +7,7 @@ all settings in one call of NumPy, and any other is called for each in turn.
 from __future__ import annotations
 
 import functools
+import numbers
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn, TypeAlias
@@ -32,20 +33,12 @@ _OPERATORS: dict[np.ufunc, str] = {
 }
 _NEED_NO_DATA = {np.ndim: "ndim", np.shape: "shape", np.size: "size"}
 _WRITING = frozenset(
-    [
-        "copyto",
-        "fill",
-        "fill_diagonal",
-        "itemset",
-        "partition",
-        "place",
-        "put",
-        "put_along_axis",
-        "putmask",
-        "resize",
-        "sort",
-    ]
+    "copyto dump fill fill_diagonal partition place put put_along_axis putmask resize save savetxt savez "  # noqa: SIM905
+    "savez_compressed sort tofile".split()
 )
+ARRAYS = "Make an array of such numbers with np.stack([a, b]) or np.block([[a, 1], [1, b]])"
+_ATTRIBUTES = ("name", "values", "slopes", "counts", "is_python")
+_PYTHONS = frozenset((bool, int, float))
 _EXACT_IN_ANY_ORDER = ("all", "any", "cumsum", "sum")
 """Of integers and booleans."""
 
@@ -74,14 +67,16 @@ class Varied:
     """An integer or a boolean for each setting, and the base of the other kinds.
 
     `values` has the settings along its first axis. A result takes the `name` of one of its operands.
+    `is_python` says that a loop would have one of Python's numbers here, and not one of NumPy's.
     """
 
-    __slots__ = ("name", "values")
+    __slots__ = ("is_python", "name", "values")
     counts: Floats | None = None
 
     def __init__(self, name: str, values: Any) -> None:
         self.name = name
         self.values = values
+        self.is_python = False
 
     @property
     def _settings(self) -> int:
@@ -90,9 +85,14 @@ class Varied:
     def _in_setting(self, setting: int) -> Any:
         return self.values.item(setting)
 
+    def _as_in_a_loop(self) -> Any:
+        """For a user's call in turn. numgpu's own take Python's numbers."""
+        return self if self.is_python or self.ndim else VariedObject(list(self.values))
+
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self.values.dtype
+        """A number's is `object`, so that NumPy leaves it as it is in an array of objects."""
+        return self.values.dtype if self.ndim else np.dtype(object)
 
     @property
     def ndim(self) -> int:
@@ -136,7 +136,13 @@ class Varied:
         return in_turn(operator.matmul, other, self)
 
     def __round__(self, digits: int | None = None) -> Any:
-        return in_turn(round, self, digits)
+        return _users_call(round, self, digits)
+
+    def __divmod__(self, other: Any) -> Any:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> Any:
+        return other // self, other % self
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
         if method == "__call__" and not options and ufunc.nout == 1 and not ufunc.signature:
@@ -145,42 +151,47 @@ class Varied:
             if list(options) == ["out"] and options["out"][0] is operands[0] and ufunc in _OPERATORS:
                 return in_place(ufunc, *operands)
             self._refuse(f"be written in place by numpy.{ufunc.__name__}", "assign its result instead")
-        return in_turn(getattr(ufunc, method), *operands, **options)
+        return _users_call(getattr(ufunc, method), *operands, **options)
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         if function in _NEED_NO_DATA and len(args) == 1 and args[0] is self and not options:
             return getattr(self, _NEED_NO_DATA[function])
         if (function.__name__ in _WRITING and function not in (np.sort, np.partition)) or "out" in options:
-            self._refuse(f"be written in place by numpy.{function.__name__}", "assign a result instead")
+            self._refuse(f"be written by numpy.{function.__name__}", "assign or return a result instead")
         if function is np.where and len(args) == 3:
             return _elementwise(None, function, args)
-        return in_turn(function, *args, **options)
+        return _users_call(function, *args, **options)
 
     def __getattr__(self, name: str) -> Any:
         """NumPy's methods. Its functions call `sqrt` and its kin on the items of an array of objects."""
-        if not name.startswith("_"):
+        if not name.startswith("_") and name not in _ATTRIBUTES:
             if callable(getattr(np.ndarray, name, None)):
                 return functools.partial(self._method, name)
             if name in ("T", "real", "imag"):
                 return in_turn(getattr, self, name)
             if isinstance(ufunc := getattr(np, name, None), np.ufunc):
                 return functools.partial(ufunc, self)
-        raise AttributeError(f"{self!r} has no attribute {name!r}")
+        raise AttributeError(f"a value for each setting of a scan has no attribute {name!r}")
 
     def _method(self, name: str, *args: Any, **options: Any) -> Any:
         if name in _WRITING or "out" in options:
-            self._refuse(f"be changed in place by {name}", "assign a result instead")
+            self._refuse(f"be written by {name}", "assign or return a result instead")
         if name in ("astype", "copy") and isinstance(self.values, np.ndarray):
             return varied(self.name, getattr(self.values, name)(*args, **options), self.counts)
         if self.ndim == 1 and _is_dense_on_host(self) and self.dtype.kind in "biu":  # noqa: SIM102
             if name in _EXACT_IN_ANY_ORDER and not args and not options:
                 return varied(self.name, getattr(self.values, name)(axis=1))
-        own = (lambda each: each) if self.ndim else np.dtype(self.dtype).type
+        own = (lambda each: each) if self.ndim else self.values.dtype.type
         return in_turn(
             lambda each, *args, **more: getattr(own(each), name)(*args, **more), self, *args, **options
         )
 
     def _refuse(self, use: str, cure: str) -> NoReturn:
+        if function := scanning.numgpu_is_asking():
+            scanning.refuse(
+                f"{function} cannot take this value for each setting. Maps, tables, grids and walls are the "
+                "same for all: vary a factor on a field or its placement, or scan once for each value"
+            )
         scanning.refuse(
             f"{self.name} has a value for each setting, so neither it nor what is made from it can {use}: "
             f"{cure}"
@@ -192,17 +203,20 @@ class Varied:
     def __bool__(self) -> NoReturn:
         self._refuse(
             "decide an `if`, or Python's min, max, `and` or `or`",
-            "use np.where(condition, a, b), np.minimum, np.maximum, & or |",
+            f"use np.where(condition, a, b), np.minimum, np.maximum, & or |. {ARRAYS}",
         )
 
     def __float__(self) -> NoReturn:
         self._refuse(
             "become one float, as in float(), the math module or an item of a plain array",
-            "leave float() out, and use NumPy's functions, such as np.sqrt and np.array([a, b])",
+            f"leave float() out, and use NumPy's functions, such as np.sqrt. {ARRAYS}",
         )
 
     def __index__(self) -> NoReturn:
-        self._refuse("become one integer", "scan once for each value of that integer")
+        self._refuse(
+            "become one integer, or index a plain array",
+            "write np.take(a, indices) or np.extract(mask, a), or scan once for each value of an integer",
+        )
 
     def __repr__(self) -> str:
         return f"<{self.name} in {len(self.values):,} setting(s)>"
@@ -250,15 +264,17 @@ class VariedArray(Varied):
         return map(self.__getitem__, range(len(self)))
 
     def tolist(self) -> list[Any]:
-        return [each.tolist() if each.ndim else each for each in self]
+        return [each.tolist() if each.ndim else of_python(each) for each in self]
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
-        """An array of objects, so that `np.asarray(k)` does no harm."""
-        if dtype not in (None, object) or not _is_dense_on_host(self) or self.size > 1 << 16:
-            self._refuse("become one plain array", "leave out np.array or its dtype, and use it as it is")
+        """An array of objects, so that `np.asarray(k)` does no harm. It is no view, so it takes no writes."""
+        if dtype not in (None, object) or not _is_dense_on_host(self) or self.dtype.kind != "f":
+            cure = "use it as it is, without np.array. To index a plain array, use np.take or np.extract"
+            self._refuse("become one plain array", cure)
         items = np.empty(self.shape, object)
         for index in np.ndindex(items.shape):
             items[index] = self[index]
+        items.flags.writeable = bool(copy)
         return items
 
     def __getitem__(self, index: Any) -> Any:
@@ -351,8 +367,14 @@ def varied(name: str, values: Any, counts: Floats | None = None) -> Any:
     if values.dtype != np.float64:
         return Varied(name, values)
     number = object.__new__(Parameter)
-    number.name, number.values, number.slopes = name, values, None
+    number.name, number.values, number.slopes, number.is_python = name, values, None, False
     return number
+
+
+def of_python(made: Any) -> Any:
+    """Mark a new Varied as standing for Python's numbers."""
+    made.is_python = not made.ndim
+    return made
 
 
 def values_of(number: Number) -> Any:
@@ -389,12 +411,10 @@ def derived(function: Callable[..., Floats], partials: Partials, *operands: Numb
 
 def _elementwise(ufunc: np.ufunc | None, call: Callable[..., Any], operands: Sequence[Any]) -> Any:
     """`call` of the operands, in one call where their shapes allow."""
-    if call is operator.pow and not any(map(np.ndim, operands)) and Parameter in map(type, operands):
-        ufunc = call = np.float_power  # C's pow, as for floats; np.power may round otherwise
     values, given = [], []
     for operand in operands:
         kind = type(operand)
-        if kind is Parameter and operand.slopes is None:
+        if kind is Parameter and operand.slopes is None and not operand.is_python:
             values.append(operand.values)
             given.append(operand)
         elif kind is float or kind is int:
@@ -403,29 +423,61 @@ def _elementwise(ufunc: np.ufunc | None, call: Callable[..., Any], operands: Seq
             return _in_general(ufunc, call, operands)
     if len(given[0].values) != len(given[-1].values):
         leading(given)
-    return varied(given[0].name, call(*values))
+    return varied(given[0].name, _on_floats(call)(*values))
+
+
+def _on_floats(call: Callable[..., Any]) -> Callable[..., Any]:
+    """Single floats take C's pow, and np.power may round otherwise."""
+    return np.float_power if call is operator.pow else call
 
 
 def _in_general(ufunc: np.ufunc | None, call: Callable[..., Any], operands: Sequence[Any]) -> Any:
     operands = [as_array(operand) for operand in operands]
     first = leading(operands)
-    ndim = max(map(np.ndim, operands))
-    if type(first) is Parameter and first.slopes is not None:
-        if ndim or ufunc is None or (ufunc not in PARTIALS and "?" not in ufunc.types[-1][-1]):
-            first._refuse(f"keep its slopes through {call.__name__}", "use arithmetic on single numbers")
-        if ufunc in PARTIALS:
-            return derived(ufunc, PARTIALS[ufunc], *operands)
-    if not _fit_together(operands, ndim):
+    if not _fit_together(operands, ndim := max(map(np.ndim, operands))):
         return in_turn(call, *operands)
+    if type(first) is Parameter and first.slopes is not None:
+        if not ndim and ufunc in PARTIALS:
+            return derived(_on_floats(call), PARTIALS[ufunc], *operands)
+        if ndim or ufunc is None or not ufunc.types[0].endswith("?"):
+            first._refuse(f"keep its slopes through {call.__name__}", "use arithmetic on single numbers")
+    is_python = [type(each) in _PYTHONS or (isinstance(each, Varied) and each.is_python) for each in operands]
+    if ufunc is not None and ufunc is not call and all(is_python):
+        return _by_pythons_rules(ufunc, call, operands, first.name)
+    values = [lifted(operand, ndim) for operand in operands]
+    dtypes = [getattr(each, "dtype", None) or np.result_type(each) for each in values]
+    if not ndim and (kind := np.result_type(*dtypes).kind) in "fc":
+        if kind == "c":  # NumPy's loops over complex arrays fuse products
+            return _users_call(call, *operands)
+        call = _on_floats(call)
     if (
-        call is operator.add
-        and not ndim
-        and all(np.result_type(values_of(each)).kind == "b" for each in operands)
+        np.result_type(bool, *(each for each, weak in zip(dtypes, is_python, strict=True) if not weak))
+        == "f4"
     ):
-        first._refuse("be added as a truth value, which Python and NumPy do unlike", "write 1 * a + 1 * b")
+        values = [np.float32(each) if weak else each for each, weak in zip(values, is_python, strict=True)]
     counts = next((each.counts for each in operands if getattr(each, "counts", None) is not None), None)
     with _quiet_beyond(counts):
-        return varied(first.name, call(*(lifted(operand, ndim) for operand in operands)), counts)
+        return varied(first.name, call(*values), counts)
+
+
+def _by_pythons_rules(ufunc: np.ufunc, call: Callable[..., Any], operands: Sequence[Any], name: str) -> Any:
+    """Python's numbers raise where NumPy's give infinity, and its integers do not wrap."""
+    values = list(map(values_of, operands))
+    if ufunc in PARTIALS:
+        with np.errstate(all="ignore"):
+            in_floats = _on_floats(call)(*(1.0 * each for each in values))
+        has_floats = any(type(each) in (float, Parameter) for each in operands)
+        if has_floats and (ufunc in (np.add, np.subtract, np.multiply) or np.isfinite(in_floats).all()):
+            return of_python(varied(name, in_floats))
+        if ufunc is np.power or not (np.abs(in_floats) < 2.0**53).all():
+            return in_turn(call, *operands)
+        values = [each.astype(int) if isinstance(each, np.ndarray) else each for each in values]
+    return of_python(varied(name, call(*values)))
+
+
+def _users_call(function: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
+    as_in_a_loop = (each._as_in_a_loop() if isinstance(each, Varied) else each for each in args)
+    return in_turn(function, *as_in_a_loop, **options)
 
 
 def _quiet_beyond(counts: Floats | None) -> np.errstate:
@@ -461,15 +513,12 @@ def lifted(operand: Any, ndim: int) -> Any:
 
 
 def in_place(ufunc: np.ufunc, target: Any, other: Any) -> VariedArray:
-    """`target += other` and its kin. Of plain arrays, only particles' columns can come to vary."""
+    """`target += other` and its kin."""
     if not isinstance(target, VariedArray):
-        part = scanning.current()
-        found = (columns.varying(target, other) for columns in list(part.sets if part else ()))
-        if (target := next((column for column in found if column is not None), None)) is None:
-            other._refuse(
-                "be written into a plain array",
-                "write a = a + b in place of a += b. To change particles, copy them within the function",
-            )
+        other._refuse(
+            "be written into a plain array",
+            "write a = a + b in place of a += b. To change particles, copy them within the function",
+        )
     other = as_array(other)
     call = getattr(operator, f"__i{_OPERATORS[ufunc]}__")
     if _fit_together([target, other], target.ndim):
@@ -508,7 +557,7 @@ def in_turn(function: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
     """Call a function for each setting, and stack the results. If nothing varies, this is a plain call."""
     if not (settings := projection.settings_in(args) or projection.settings_in(options)):
         return function(*args, **options)
-    name = next((each.name for each in args if isinstance(each, Varied)), "a result")
+    name = next((each.name for each in args if isinstance(each, Varied)), "a number")
     return stacked(projection.results_by_setting(function, args, options, range(settings)), name)
 
 
@@ -517,7 +566,9 @@ def stacked(each: list[Any], name: str) -> Any:
     first = each[0]
     kinds = set(map(type, each))
     if all(issubclass(kind, int | float | complex | np.number | np.bool_) for kind in kinds):
-        return varied(name, np.array(each))
+        values = np.array(each)
+        made = varied(name, values.astype(float) if values.dtype == object else values)  # past 64 bits
+        return of_python(made) if kinds <= _PYTHONS else made
     if all(other is first for other in each):
         return first
     if len(kinds) > 1:
@@ -544,10 +595,26 @@ def _stacked_arrays(each: list[Any], name: str) -> Any:
         return VariedObject(each)
     counts = np.array([len(array) for array in each]) if first.ndim else None
     if isinstance(first, np.ndarray) and (counts is None or not np.ptp(counts)):
-        return varied(name, np.array(each))
+        return varied(name, _joined_views(each))
     assert counts is not None
     zeros = np.zeros if isinstance(first, np.ndarray) else first._gpu.zeros
     whole = VariedArray(name, zeros((len(each), int(counts.max()), *first.shape[1:]), first.dtype), counts)
     for setting, array in enumerate(each):
         whole._in_setting(setting)[...] = array
     return varied(name, whole.values, counts)
+
+
+def _joined_views(each: list[Floats]) -> Floats:
+    """Equal views of each setting's part of one array make one view of it. Other arrays are copied."""
+    first = each[0]
+    if first.base is not None and all(
+        own.base is first.base and own.strides == first.strides for own in each
+    ):
+        steps = np.diff([own.__array_interface__["data"][0] for own in each]).tolist() or [first.itemsize]
+        if len(set(steps)) == 1 and steps[0] > 0:
+            shape, strides = (len(each), *first.shape), (steps[0], *first.strides)
+            return np.lib.stride_tricks.as_strided(first, shape, strides, writeable=first.flags.writeable)
+    return np.array(each)
+
+
+numbers.Real.register(Parameter)

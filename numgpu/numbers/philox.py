@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from numgpu.numbers import scanning
 from numgpu.physics.jitable import jitable
 
 Key = tuple[int, int]
@@ -34,6 +35,8 @@ _SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in reversed(range(9)))
 
 def key_for(use: str, seed: Any) -> Key:
     """The key of one of `USES`, from anything that `np.random.default_rng` takes. A Generator advances."""
+    if seed is None and scanning.current():
+        scanning.refuse("all settings of a scan would get the same new beam: give a seed, or scan over seeds")
     low, high = np.random.default_rng(seed).bit_generator.random_raw(2).tolist()
     return branch((low & _WORD, high & _WORD), USES.index(use))
 

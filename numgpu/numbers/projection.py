@@ -2,11 +2,13 @@
 
 A class takes part in one of two ways. It has `_settings`, which is 0 if it does not vary, and `_in_setting`.
 Or it has `_CACHES`, the names of those attributes that it can make again: then the others are looked into.
+So are those of the user's dataclasses.
 """
 
 from __future__ import annotations
 
 import functools
+import types
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -58,7 +60,16 @@ def parts_of(thing: Any) -> Sequence[Any]:
         return thing.start, thing.stop, thing.step
     if isinstance(thing, np.ndarray):
         return thing.ravel().tolist() if thing.dtype == object else ()
-    return list(attributes_of(thing).values()) if hasattr(type(thing), "_CACHES") else ()
+    return list(attributes_of(thing).values()) if is_record(thing) else ()
+
+
+def is_record(thing: Any) -> bool:
+    """Whether its attributes are looked into."""
+    kind = type(thing)
+    if hasattr(kind, "_CACHES") or kind is types.SimpleNamespace:
+        return True
+    is_ours = kind.__module__.startswith("numgpu.")
+    return hasattr(kind, "__dataclass_fields__") and hasattr(thing, "__dict__") and not is_ours
 
 
 def attributes_of(thing: Any) -> dict[str, Any]:
@@ -70,7 +81,7 @@ def attributes_of(thing: Any) -> dict[str, Any]:
 @functools.cache
 def _caches_of(kind: Any) -> frozenset[str]:
     cached = (name for name in dir(kind) if isinstance(getattr(kind, name, None), functools.cached_property))
-    return frozenset((*kind._CACHES, *cached))
+    return frozenset((*getattr(kind, "_CACHES", ()), *cached))
 
 
 def rebuilt(like: Any, parts: list[Any]) -> Any:
@@ -84,9 +95,11 @@ def rebuilt(like: Any, parts: list[Any]) -> Any:
         return slice(*parts)
     if isinstance(like, np.ndarray):
         return np.array(parts).reshape(like.shape)
-    made = object.__new__(kind)
+    made = kind.__new__(kind)
     empty = {
-        name: type(each)() for name in kind._CACHES if type(each := vars(like).get(name)) in (dict, list)
+        name: type(each)()
+        for name in getattr(kind, "_CACHES", ())
+        if type(each := vars(like).get(name)) in (dict, list)
     }
     vars(made).update(zip(attributes_of(like), parts, strict=True), **empty)
     return made

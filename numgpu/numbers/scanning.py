@@ -3,7 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
+import os
+import sys
+import sysconfig
 import traceback
+import types
 import weakref
 from collections.abc import Hashable, Iterator, Sequence
 from contextvars import ContextVar
@@ -13,6 +18,9 @@ from numgpu.errors import FunctionError
 
 FAILURES = (ValueError, ArithmeticError, IndexError, FunctionError)
 """What one setting can meet while the others do not."""
+_NUMBERS = os.path.dirname(__file__) + os.sep
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_LIBRARIES = (_PACKAGE, "<frozen", *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")))
 
 
 class Part:
@@ -80,15 +88,35 @@ def fail(errors: dict[int, Exception]) -> NoReturn:
     raise errors[min(errors)]
 
 
+def is_users(code: types.CodeType) -> bool:
+    """Whether it is neither numgpu's, nor Python's own, nor an installed package's."""
+    return not code.co_filename.startswith(_LIBRARIES)
+
+
+def is_ours(code: types.CodeType) -> bool:
+    return code.co_filename.startswith(_PACKAGE)
+
+
+def _frames() -> Iterator[tuple[types.FrameType, int]]:
+    """From the caller outwards, without those that a dataclass of numgpu's has generated."""
+    for frame, line in traceback.walk_stack(sys._getframe()):
+        if is_ours(frame.f_code) or not frame.f_globals.get("__name__", "").startswith("numgpu."):
+            yield frame, line
+
+
+def numgpu_is_asking() -> str | None:
+    """The name of numgpu's outermost function, if it is numgpu that wants a plain value and not the user."""
+    inside = itertools.takewhile(lambda code: not is_users(code), (frame.f_code for frame, _ in _frames()))
+    names = [code.co_name for code in filter(is_ours, inside) if not code.co_filename.startswith(_NUMBERS)]
+    return names[-1] if names else None
+
+
 def refuse(problem: str) -> NoReturn:
-    """Raise a TypeError that begins with the user's line."""
-    frames = [
-        (frame, line)
-        for frame, line in traceback.walk_stack(None)
-        if frame.f_globals.get("__name__", "").partition(".")[0] not in ("numgpu", "numpy", "scipy")
-    ]
-    place = traceback.StackSummary.extract(frames[:1])[0]
-    error = TypeError(f"{problem}\n{place.filename}, line {place.lineno}: {place.line or ''}".rstrip(": "))
+    """Raise a TypeError that ends with the user's line."""
+    frames = [(frame, line) for frame, line in _frames() if is_users(frame.f_code)]
+    places = traceback.StackSummary.extract(frames[:1])
+    lines = [f"{place.filename}, line {place.lineno}: {place.line or ''}".rstrip(": ") for place in places]
+    error = TypeError("\n".join([problem, *lines]))
     if part := current():
         part.refusal = part.refusal or error
     raise error

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import collections
 import difflib
+import sys
 import warnings
 import weakref
 from typing import Any, NamedTuple
 
+from numgpu.numbers import scanning
 from numgpu.numbers.parameters import Varied
 from numgpu.ops import transfer
 from numgpu.particles import extra, intake
@@ -34,7 +36,9 @@ _filled_since_read: collections.deque[_Filled] = collections.deque(maxlen=32)
 
 
 def read(columns: Columns, name: str) -> Array:
-    """A column as the user sees it."""
+    """A column as the user sees it. It is called by the attribute's getter."""
+    if scanning.current():
+        columns.lend(sys._getframe(2))
     _filled_since_read.clear()
     return _array(columns, name)
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 import math
+import types
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from numgpu.numbers import scanning
 from numgpu.numbers.by_setting import simplified
-from numgpu.numbers.parameters import Parameter, stacked
+from numgpu.numbers.parameters import Parameter, Varied, stacked
 from numgpu.numbers.projection import in_setting
 from numgpu.ops import transfer
 from numgpu.particles.declarations import (
@@ -182,10 +183,7 @@ class Columns:
         return BirthTimes(self.has_births, self.arrays.get(BIRTH_TIME.name))
 
     def vary_with(self, *things: Any) -> None:
-        """Before a change in place. If a scan varies any of the things, each setting gets its own arrays.
-
-        The old arrays are filled with NaN, since a variable that still holds one would miss the change.
-        """
+        """Before a change in place. If a scan varies any of the things, each setting gets its own arrays."""
         if not (part := scanning.current()):
             return
         if self not in part.sets or self.adopted:
@@ -195,22 +193,16 @@ class Columns:
             )
         device = with_room(self.device, self.n, things)
         if device is not self.device:
-            old = list(self.arrays.values())
             self.update(
                 {name: device.holding_copy(array, array.dtype) for name, array in self.arrays.items()}
             )
-            for array in old:
-                if array.dtype.kind == "f":
-                    self.device.copy(array, view(np.asarray(np.nan, array.dtype)))
             self.device = device
 
-    def varying(self, array: Any, cause: Any) -> Any:
-        """What takes the place of a column's array after `vary_with`, or None if it is no column."""
-        for name, column in self.arrays.items():
-            if column.owner is array:
-                self.vary_with(cause)
-                return self[name].owner
-        return None
+    def lend(self, reader: types.FrameType) -> None:
+        """Before an array is handed out. One that a scanned function holds has to follow later changes."""
+        part = scanning.current()
+        if part and self in part.sets and not self.adopted and not scanning.is_ours(reader.f_code):
+            self.vary_with(Varied("the settings", np.arange(part.settings)))
 
     @property
     def _settings(self) -> int:

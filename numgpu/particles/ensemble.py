@@ -164,8 +164,7 @@ class Ensemble:
         Accelerator codes store a beam as it passes one z. Before such a beam is pushed, call
         `drift_to` or `births_from_offsets`.
         """
-        column = self._columns.arrays.get(TIME_OFFSET.name)
-        return column and column.owner
+        return assignment.read(self._columns, TIME_OFFSET.name) if self._columns.has_offsets else None
 
     @time_offset.setter
     def time_offset(self, values: Any) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from numgpu.numbers import scanning
 from numgpu.runtime.arrays import (
     REALS,
     Array,
@@ -16,6 +17,7 @@ from numgpu.runtime.arrays import (
     view,
 )
 from numgpu.runtime.arrays.memo import Memo
+from numgpu.runtime.arrays.stacks import Stack
 from numgpu.runtime.choice import holding
 from numgpu.runtime.device import Launch
 from numgpu.runtime.kernels import Loop
@@ -53,6 +55,8 @@ def operands(names: tuple[str, ...], outputs: int, *given: Array) -> Operands:
     if found := _checked.get(tuple(map(id, given))):
         return found
     arrays = tuple(map(view, given, names))
+    if Stack in map(type, arrays):
+        scanning.refuse("arrays that differ by setting cannot be pushed one by one in a scan: use track")
     first = check_arrays(arrays, outputs)
     if Memo.can_remember(given):
         _checked.remember(given, Operands(first, tuple([array.address for array in arrays])))

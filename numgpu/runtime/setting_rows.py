@@ -21,10 +21,10 @@ from numgpu.runtime.records import STRUCT_FORMATS, RowPointer, Signature
 class Copies:
     """An array of which each setting has its own. In a record it packs as that setting's address."""
 
-    def __init__(self, name: str, addresses: Floats, kept_alive: Any) -> None:
+    def __init__(self, name: str, addresses: Floats, memory: Any) -> None:
         self.name = name
         self.values = addresses
-        self._kept_alive = kept_alive
+        self.memory = memory
 
     def __index__(self) -> NoReturn:
         raise TypeError(f"{self.name} has a value for each setting, and this kernel takes only one")

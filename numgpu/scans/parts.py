@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import threading
+import traceback
+import types
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -11,11 +13,12 @@ import numpy as np
 from numgpu import checks, collective
 from numgpu.errors import NumgpuError
 from numgpu.numbers import scanning
-from numgpu.numbers.parameters import Floats, varied
+from numgpu.numbers.parameters import ARRAYS, Floats, of_python, varied
 from numgpu.ops.transfer import to_numpy
 from numgpu.runtime.progress import progress_bar
-from numgpu.scans import results
+from numgpu.scans import catching, results
 from numgpu.scans.randomness import Generators
+from numgpu.scans.reach import Reached
 
 _last = threading.local()
 
@@ -41,7 +44,8 @@ def scan(
     """
     table = collective.together(comm, lambda: _checked(f, settings, errors))
     collective.require_same(comm, lambda: {"settings": table.tobytes(), "errors": errors})
-    job = _Scan(f, table, errors == "nan")
+    is_python = table.ndim == 1 and len(table) > 0 and type(next(iter(settings))) in (bool, int, float)
+    job = _Scan(f, table, errors == "nan", is_python)
     try:
         collective.together(comm, lambda: job.take(collective.share(comm, len(table)), progress))
     except KeyboardInterrupt as interrupt:
@@ -75,8 +79,10 @@ def _checked(f: Any, settings: Any, errors: str) -> Floats:
 class _Scan:
     """`pieces` has the rows of each part that is done, with its result. `failures` has errors by row."""
 
-    def __init__(self, f: Callable[[Any], Any], table: Floats, goes_on: bool) -> None:
+    def __init__(self, f: Callable[[Any], Any], table: Floats, goes_on: bool, is_python: bool) -> None:
         self._f = f
+        self._reached = Reached(f)
+        self._is_python = is_python
         self._table = table
         self._goes_on = goes_on
         self.pieces: list[results.Piece] = []
@@ -85,7 +91,7 @@ class _Scan:
     def take(self, share: range, progress: bool | None) -> None:
         """The parts are taken in the order of their first rows."""
         waiting = [np.array(share)] if share else []
-        generators = Generators(self._f)
+        generators = Generators(self._reached)
         with progress_bar(len(share), progress, unit="setting", delay=0 if progress else 1) as report:
             while waiting:
                 rows = waiting.pop()
@@ -100,34 +106,45 @@ class _Scan:
         part = scanning.Part(len(rows), progress)
         try:
             with scanning.within(part):
-                try:
-                    result = results.of_part(self._f(varied("k", self._table[rows])), len(rows))
-                except MemoryError:
-                    scanning.split()
-                    raise
+                result = self._result(part, rows)
         except scanning.Regroup as regroup:
             groups: dict[Any, list[int]] = {}
             for row, label in zip(rows.tolist(), regroup.groups, strict=True):
                 groups.setdefault(label, []).append(row)
             return list(map(np.array, groups.values()))
-        except scanning.FAILURES as error:
+        except Exception as error:
             self._note_failure(part, rows.tolist(), error)
             return []
-        except Exception as error:
-            if part.refusal in (None, error):
-                raise
         if part.refusal:
             raise part.refusal
         self.pieces.append(results.Piece(rows, result))
         return []
 
+    def _result(self, part: scanning.Part, rows: Floats) -> Any:
+        k = varied("k", self._table[rows])
+        try:
+            with catching.watching(self._reached, part):
+                result = self._f(of_python(k) if self._is_python else k)
+            return results.of_part(result, len(rows))
+        except MemoryError:
+            scanning.split()
+            raise
+
     def _note_failure(self, part: scanning.Part, rows: list[int], error: Exception) -> None:
-        """An error that nothing ties to a setting is a mistake in the function, and is raised as it is."""
-        if part.refusal:  # NumPy turns it into a ValueError where it fills an array
+        """An error that nothing ties to a setting is a mistake in the function, and is raised."""
+        if part.refusal:  # NumPy turns it into another error where it fills an array
             raise part.refusal from None
-        is_known = bool(part.failures) and part.failures[0] is error
-        if not (is_known or isinstance(error, NumgpuError) or len(rows) < len(self._table)):
-            raise error
+        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        code = frame.f_code
+        is_known = error in part.failures[:1]
+        is_of_part = len(rows) < len(self._table) and (
+            scanning.is_ours(code) or error.__context__ in part.failures
+        )
+        if not (
+            isinstance(error, scanning.FAILURES)
+            and (is_known or is_of_part or isinstance(error, NumgpuError))
+        ):
+            _raise_mistake(error, code)
         if not self._goes_on:
             self._raise(rows, error)
         for row, own in zip(rows, part.failures if is_known else [error] * len(rows), strict=True):
@@ -141,3 +158,14 @@ class _Scan:
             'such rows, pass errors="nan"',
         )
         raise error
+
+
+def _raise_mistake(error: Exception, code: types.CodeType) -> NoReturn:
+    """Another library's complaint is most likely about the scan's numbers."""
+    is_foreign = not (scanning.is_ours(code) or scanning.is_users(code))
+    if not (is_foreign and isinstance(error, TypeError | ValueError | AttributeError)):
+        raise error
+    raise TypeError(
+        f"{code.co_name} failed in a scan, where numbers have a value for each setting: {error}\n{ARRAYS}. "
+        "Call other libraries after the scan, or as in np.apply_along_axis(function, 0, array)"
+    ) from error

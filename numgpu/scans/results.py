@@ -27,6 +27,7 @@ class _Each(list[Any]):
 def of_part(result: Any, settings: int) -> Any:
     """With an array or an _Each in the place of each thing that is no tuple or dict. A list is an array."""
     if isinstance(result, tuple | dict) and not isinstance(result, RunStats):
+        _require_separable(tuple(result) if isinstance(result, dict) else ())
         return projection.rebuilt(result, [of_part(each, settings) for each in projection.parts_of(result)])
     if _holds_numbers(result):
         result = as_array(result)
@@ -35,8 +36,26 @@ def of_part(result: Any, settings: int) -> Any:
         if result.counts is None:
             return np.array(to_numpy(result.values))
         return _Each(np.array(own[:n]) for own, n in zip(to_numpy(result.values), result.counts, strict=True))
+    _require_separable(result)
     with scanning.within(None):
         return _Each(projection.each_of(result, settings))
+
+
+def _require_separable(thing: Any) -> None:
+    """Refuse a result from which one setting's values cannot be taken."""
+    kind = type(thing)
+    if kind is str and " setting(s)>" in thing:
+        raise TypeError(
+            f"{thing!r} cannot show each setting: return the number, and format it after the scan"
+        )
+    if kind in (str, type(None)) or kind.__module__.startswith("numgpu.") or _holds_numbers(thing):
+        return
+    if not (isinstance(thing, tuple | list | dict) or projection.is_record(thing)):
+        raise TypeError(
+            f"a scan cannot take a {kind.__name__} apart by setting: return a dict of its numbers"
+        )
+    for part in (*projection.parts_of(thing), *(thing if isinstance(thing, dict) else ())):
+        _require_separable(part)
 
 
 def _holds_numbers(result: Any) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import numgpu as ng
+from numgpu.numbers import scanning
 from numgpu.numbers.parameters import Parameter
 from numgpu.numbers.projection import in_setting
 from numgpu.numbers.roles import Numbers, plain
@@ -154,12 +155,17 @@ def test_slopes_in_a_plain_slot_are_refused():
 @pytest.mark.parametrize("name", FIELDS)
 def test_each_setting_has_the_extents_of_its_floats(name):
     def extents(field):
-        own = [(term._bounds(plain("f8")), term._detail(), term._cell_grid()) for term in field._terms()]
+        own = [
+            (term._bounds(plain("f8")), term._detail(), (term._cell_grid() or ())[:4])
+            for term in field._terms()
+        ]
         return own, field._timing(), [part.kind for part in field._outline()]
 
     field = FIELDS[name](*parameters())
+    with scanning.within(scanning.Part(len(SETTINGS))):
+        together = extents(field)
     for setting, row in enumerate(SETTINGS.tolist()):
-        assert in_setting(extents(field), setting)[:2] == extents(FIELDS[name](*row))[:2]
+        assert in_setting(together, setting)[:2] == extents(FIELDS[name](*row))[:2]
         assert extents(in_setting(field, setting)) == extents(FIELDS[name](*row))
     assert repr(field)
 
@@ -282,6 +288,9 @@ def test_each_setting_has_the_faces_and_screens_of_its_floats(name, real):
 
     for setting, floats in enumerate(SETTINGS.tolist()):
         found, alone = rows(*parameters(), setting), rows(*floats)
+        for table in found, alone:
+            table[(table[:, 7] == 0) & (table[:, 11] == 0), 8:11] = 0  # only cylinders and kicks use a point
+            table[:, 12] = table[:, 12] != 0  # the address of a kick's shape
         assert sorted(found[:, 3:].tolist()) == sorted(alone[:, 3:].tolist())
         for row in found[(found[:, 4:8] == (0, 0, 1, 0)).all(axis=1)]:
             is_in_its_box = row[-5] <= row[3] <= row[-2]

@@ -1,6 +1,9 @@
 """What a scan takes, returns and refuses."""
 
 import collections
+import copy
+import dataclasses
+import io
 import math
 import random
 import signal
@@ -31,6 +34,7 @@ def size_after(gradient, p, length=0.1):
     "f",
     [
         lambda k: 3,
+        lambda k: (np.mean([k[0], k[1]]), divmod(k[1], 0.3), (k[0] + 1j * k[1]) ** 2 * (k[2] + 0.3j)),
         lambda k: k,
         lambda k: (np.sum(k**2), k @ k, np.linalg.norm(k[:2]), k.max(), k[::-1], np.outer(k, k).T),
         lambda k: Pair(np.where(k[0] > 1, k[1], 7), {"b": [k[0], 1.0], "c": np.array([k[1], k[2]]) * 2}),
@@ -136,6 +140,13 @@ def swallow(k):
         return 1e9
 
 
+def penalised(work, kind):
+    try:
+        return work()
+    except kind:
+        return 1e9
+
+
 OUTER = few()
 GRID = ng.Grid((3, 3, 3), 1.0)
 
@@ -148,10 +159,15 @@ GRID = ng.Grid((3, 3, 3), 1.0)
         (lambda k: float(2 * k[1]), r"k\[1\] .* leave float\(\) out"),
         (lambda k: np.asarray(k, float), "one plain array"),
         (lambda k: list(range(int(k[0]))), "one integer|one float"),
-        (lambda k: (k[0] > 0) + (k[1] > 0), r"1 \* a"),
         (lambda k: ng.Grid((2, 2, 2), k[0]), "spacing.* cannot differ by setting"),
         (assign_item, "an item of a plain array"),
         (add_in_place, r"a = a \+ b"),
+        (lambda k: OUTER.x[k > 0.6], "np.extract"),
+        (lambda k: ng.StopWhere(lambda x, y, z, t: x > k[0]), "as a parameter"),
+        (lambda k: ng.gaussian_beam(3, gamma=2, emittance=0, beta=k[0], seed=None), "give a seed"),
+        (lambda k: np.save(io.BytesIO(), k), "be written"),
+        (lambda k: penalised(lambda: np.linalg.det(np.array([[k[0], 1], [1, 2]])), Exception), "caught"),
+        (lambda k: penalised(lambda: np.errstate(all="raise")(np.log)(k[2]), FloatingPointError), "caught"),
         (swallow, "np.sqrt"),
         (lambda k: len((p := few())[p.x > 1e-3 * k[2]]), "p.x.size"),
         (lambda k: size_after(k[0], OUTER), r"p.copy\(\)"),
@@ -163,8 +179,8 @@ GRID = ng.Grid((3, 3, 3), 1.0)
             "space",
         ),
         (lambda k: ng.push_x(*[k * n for n in range(7)], 1e-9), "in a scan"),
-        (lambda k: ng.GridField(GRID, B=k[0] * np.ones((3, 3, 3, 3))), "for each setting"),
-        (lambda k: ng.RZField.from_axis(np.arange(9), Ez=k[0] * np.ones(9)), "for each setting"),
+        (lambda k: ng.GridField(GRID, B=k[0] * np.ones((3, 3, 3, 3))), "vary a factor"),
+        (lambda k: ng.RZField.from_axis(np.arange(9), Ez=k[0] * np.ones(9)), "vary a factor"),
         (
             lambda k: ng.push_and_deposit(ng.Particles(k, 0, 0, 0, 0, 1), ng.UniformField(), GRID, 1e-12),
             "scan",
@@ -184,20 +200,60 @@ def test_numbers_from_a_generator_outside_are_refused(rng):
     def helper():
         return rng.normal()
 
-    for f in lambda k: k + helper(), lambda k: k + np.random.rand(), lambda k: k + random.random():
+    def unseeded(k):
+        return k + np.random.default_rng().normal()
+
+    for f in lambda k: k + helper(), lambda k: k + np.random.rand(), lambda k: k + random.random(), unseeded:
         with pytest.raises(TypeError, match=r"draws random numbers from .* as columns of the settings"):
             ng.scan(f, K)
     assert_as_loop(lambda k: k + np.random.default_rng(1).normal(), K)
 
 
-def test_an_array_from_before_the_run_is_nan_and_not_stale():
+def test_a_column_that_is_held_follows_its_particles():
     def f(k):
         p = few()
-        x = p.x
+        x, status, first, flipped = p.x, p.status, p.y[:1], np.flip(p.ux)
+        p.x[:2] += 1e-4 * k[1]
+        flipped[0] = 0.01
         size_after(k[0], p)
-        return x
+        p.status[x > 1e-3] = 1
+        x -= 1e-3
+        return p, x, status, first, flipped, np.extract(status == 0, OUTER.x)
 
-    assert np.isnan(ng.scan(f, K)).all()
+    assert_as_loop(f, K)
+
+
+def test_pythons_numbers_keep_pythons_rules():
+    assert ng.scan(lambda n: 10**n * 3, [18, 20]).tolist() == [3e18, 3e20]
+    assert ng.scan(lambda n: 10**-n, [1, 2]).tolist() == [0.1, 0.01]
+    assert ng.scan(lambda n: (n > 0) + (n > 1), [1, 2]).tolist() == [1, 2]
+    assert ng.scan(lambda x: round(x, 1), [0.15, 0.35]).tolist() == [0.1, 0.3]
+    assert_as_loop(lambda x: round(x, 1), [0.15, 0.35])
+
+    def f(k):
+        p = ng.Particles([0, 1], 0, 0, 0, 0, 1, dtype="f4")
+        stats = ng.beam_stats(p, p.x < k[2] / 5 + 0.9)
+        return penalised(lambda: 1 / stats.mean_x, ZeroDivisionError), p.x / (3 * stats.weight + 1)
+
+    assert assert_as_loop(f, K, calls=3)[0].tolist() == [1e9, 1e9, 2]
+
+
+@dataclasses.dataclass
+class Result:
+    size: float
+    label: str
+
+
+def test_the_users_own_objects_are_taken_apart_or_refused():
+    assert ng.scan(lambda k: Result(copy.deepcopy(k), "a"), [1.0, 2.0]) == [Result(1, "a"), Result(2, "a")]
+    for f in lambda k: {f"at {k:.1f}": 1}, lambda k: [Result(k, str(k))], lambda k: collections.deque([k]):
+        with pytest.raises(TypeError, match=r"after the scan|return a dict"):
+            ng.scan(f, [1.0, 2.0])
+    with pytest.raises(TypeError, match=r"(?s)failed in a scan.*np\.apply_along_axis"):
+        ng.scan(lambda k: np.linalg.inv(np.array([[k[0], 1], [1, 2]])), K, errors="nan")
+    assert_as_loop(
+        lambda k: (np.linalg.inv(np.block([[k[0], 1], [1, 3]])), np.apply_along_axis(max, 0, k)), K
+    )
 
 
 def table_of_two(x, y, z, t, index, table, B):

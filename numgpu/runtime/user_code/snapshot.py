@@ -13,6 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from numgpu import checks
+from numgpu.numbers import scanning
+from numgpu.numbers.projection import settings_in
 from numgpu.runtime.arrays import view_or_convert
 from numgpu.runtime.choice import holding
 from numgpu.runtime.fingerprint import declared_signatures, fingerprint, is_library, names_used
@@ -134,6 +136,12 @@ class Copier:
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             with contextlib.suppress(ValueError):  # a cell that is still empty
                 seen[f"captured {name}"] = cell.cell_contents
+        for name, value in seen.items() if scanning.current() else ():
+            if settings_in(value):
+                scanning.refuse(
+                    f"{function.__name__} uses {name.removeprefix('captured ')}, which has a value for each "
+                    "setting: pass it as a parameter, as in AnalyticField(f, a=k[0]) or StopWhere(f, a=k[0])"
+                )
         scope.update(self._values(seen, names, path))
         for name, cell in zip(code.co_freevars, cells, strict=True):
             if f"captured {name}" in scope:
