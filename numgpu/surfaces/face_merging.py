@@ -26,7 +26,7 @@ _TINY = 1e-200
 
 
 def merged(faces: Sequence[Face]) -> list[Face]:
-    """A solenoid's edges stay as they are, since each gives a kick."""
+    """In the order given. A solenoid's edges stay as they are, since each gives a kick."""
     parts = [
         part
         for face in faces
@@ -34,19 +34,19 @@ def merged(faces: Sequence[Face]) -> list[Face]:
     ]
     if varies(*parts):
         return _merged_by_setting(faces, len(values_of(leading(parts))))
-    kept: list[Face] = []
-    on_surface: dict[tuple[float, ...], list[Face]] = {}
-    for face in faces:
-        (kept if face.solenoid else on_surface.setdefault(_surface_of(face), [])).append(face)
+    kept = dict(enumerate(faces))
+    on_surface: dict[tuple[float, ...], list[int]] = {}
+    for k, face in kept.items():
+        if not face.solenoid:
+            on_surface.setdefault(_surface_of(face), []).append(k)
     for group in on_surface.values():
-        first, *others = sorted(group, key=lambda face: face.low[::-1])
-        kept.append(first)
-        for face in others:
-            if _touch(kept[-1], face):
-                kept[-1] = _union(kept[-1], face)
+        last, *others = sorted(group, key=lambda k: faces[k].low[::-1])
+        for k in others:
+            if _touch(kept[last], faces[k]):
+                kept[last] = _union(kept[last], kept.pop(k))
             else:
-                kept.append(face)
-    return kept
+                last = k
+    return list(kept.values())
 
 
 def _surface_of(face: Face) -> tuple[Number, ...]:

@@ -2,27 +2,30 @@
 
 from __future__ import annotations
 
-import bisect
 import functools
 import itertools
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from numgpu.numbers.by_setting import (
     Mask,
-    highest,
+    choose,
+    has_slopes,
     in_any,
     is_nonzero,
     largest_finite,
-    lowest,
+    numbers_in,
+    table_of,
     varies,
     where,
+    whole,
     without_slopes,
 )
-from numgpu.numbers.parameters import Number, values_of
+from numgpu.numbers.parameters import Floats, Number, Parameter, stacked, values_of
+from numgpu.numbers.projection import in_setting, rebuilt
 from numgpu.numbers.roles import Numbers
 from numgpu.physics.primitives import add_scaled, dot
 from numgpu.runtime import tables
@@ -38,13 +41,11 @@ from numgpu.runtime.records import (
 )
 from numgpu.surfaces.edge_shapes import EdgeRow
 from numgpu.surfaces.face_merging import merged
-from numgpu.surfaces.faces import TUBE, Face, reach_in_tube
+from numgpu.surfaces.face_order import ROUNDINGS, Geometry, ordered
+from numgpu.surfaces.faces import TUBE, Face
 from numgpu.surfaces.screens import Screen
 
 NO_SCREEN = -1
-_LONG = 8
-_ROUNDINGS = 16
-"""How many units of the last place cover all that rounding does to a position on its way to a face."""
 
 
 class Region(NamedTuple):
@@ -58,7 +59,6 @@ class FaceRow(NamedTuple):
     """A Face, whose plane is x · direction = offset; or the plane of the screen with this number.
 
     It reaches from `begins` to `ends` along the table's axis. `ended` is the greatest `ends` up to this row.
-    Those three and the order of the rows cover all settings.
     """
 
     begins: geometry
@@ -107,22 +107,37 @@ def _tabulate(
     rows = [_row(face, inset, epsilon, device) for face in merged(faces)]
     rows += [_row(plane, 0, 0, device)._replace(screen=k) for k, plane in enumerate(screens)]
 
-    axis, reaches = min(
-        ((axis, [_reach(row, axis, epsilon) for row in rows]) for axis in (2, 0, 1)),
-        key=lambda choice: _rows_at_a_point(choice[1]),
-    )
-    rows = [FaceRow._make(reach + row[2:]) for row, reach in zip(rows, reaches, strict=True)]
-    unbounded, bounded = _by_reach(rows)
-    greatest_ends = itertools.accumulate((row.ends for row in bounded), max)
-    bounded = [
-        FaceRow(row.begins, row.ends, ended, *row[3:])
-        for row, ended in zip(bounded, greatest_ends, strict=True)
-    ]
+    parts = ((*row.bounds.low, *row.bounds.high, *row.direction, row.offset, row.radius) for row in rows)
+    table = table_of(list(itertools.chain.from_iterable(parts))).reshape(len(rows), 11, -1).swapaxes(0, 1)
+    order = ordered(Geometry(table[:3], table[3:6], table[6:9], table[9], table[10]), epsilon)
+    places = zip(order.faces, *map(numbers_in, (order.begins, order.ends, order.ended)), strict=True)
+    in_order = [FaceRow(*reach, *_chosen(choices, rows)[3:]) for choices, *reach in places]
+    on_device = tables.upload_rows(device, signature_of(FaceRow, numbers), in_order)
 
-    is_tilted = any(sum(in_any(is_nonzero(part)) for part in row.direction) > 1 for row in bounded)
-    x, y, z = (TUBE if is_tilted and k != axis else math.inf for k in range(3))
-    on_device = tables.upload_rows(device, signature_of(FaceRow, numbers), unbounded + bounded)
-    return FaceTable(on_device, len(rows), len(unbounded), axis, Region((-x, -y, -z), (x, y, z)), epsilon)
+    is_tilted = np.count_nonzero(table[6:9], axis=0) > 1
+    is_tilted |= np.array([any(map(has_slopes, row.direction)) for row in rows])[:, None]
+    place = np.argsort(order.faces, axis=0)
+    has_tube = (is_tilted & (order.unbounded <= place) & (place < order.length)).any(axis=0)
+    x, y, z = (where(has_tube & (order.axis != k), TUBE, math.inf) for k in range(3))
+    counts = map(whole, numbers_in(np.array([order.length, order.unbounded, order.axis], float)))
+    return FaceTable(on_device, *counts, Region((-x, -y, -z), (x, y, z)), epsilon)
+
+
+def _chosen(choices: Floats, options: Sequence[Any]) -> Any:
+    """`options[choices[s]]` in setting s, of records or of their parts."""
+    if len(choices) == 1 or not np.ptp(choices):
+        return options[choices[0]]
+    used, choices = np.unique(choices, return_inverse=True)
+    options = [options[k] for k in used.tolist()]
+    if isinstance(options[0], tuple):
+        return rebuilt(options[0], [_chosen(choices, parts) for parts in zip(*options, strict=True)])
+    if all(type(option) in (int, float, Parameter) for option in options):
+        return (
+            whole(choose(choices, options))
+            if all(type(each) is int for each in options)
+            else choose(choices, options)
+        )
+    return stacked([in_setting(options[k], setting) for setting, k in enumerate(choices.tolist())], "a shape")
 
 
 @functools.lru_cache(maxsize=4)
@@ -130,22 +145,7 @@ def inset_of_kicks(faces: tuple[Face, ...], epsilon: float) -> Number:
     """How far inside its field a kick is given. So a particle on the face has had all of it or none."""
     edges = [(face, kicks) for face in faces if in_any(kicks := _kicks(face))]
     size = largest_finite(*(where(kicks, part, 0.0) for face, kicks in edges for part in face.point))
-    return _ROUNDINGS * epsilon * size
-
-
-def _by_reach(rows: Sequence[FaceRow]) -> tuple[list[FaceRow], list[FaceRow]]:
-    """The rows that count everywhere, and the others in order.
-
-    A search visits all that begin within a row's reach, so a long row is cheaper among the first.
-    """
-    everywhere = [row for row in rows if not math.isfinite(row.ends - row.begins)]
-    finite = sorted((row for row in rows if math.isfinite(row.ends - row.begins)), key=lambda row: row[:2])
-    begins = [row.begins for row in finite]
-    in_order: list[FaceRow] = []
-    for k, row in enumerate(finite):
-        covered = bisect.bisect_right(begins, row.ends) - k
-        (everywhere if covered * covered > _LONG * len(finite) else in_order).append(row)
-    return everywhere, in_order
+    return ROUNDINGS * epsilon * size
 
 
 def _kicks(face: Face) -> Mask:
@@ -158,7 +158,7 @@ def _kicks(face: Face) -> Mask:
 
 def _row(face: Face, inset: Number, epsilon: float, device: Device) -> FaceRow:
     point = add_scaled(face.point, where(_kicks(face), inset, 0.0), face.direction)
-    margin = inset + 4 * _ROUNDINGS * epsilon * largest_finite(*face.low, *face.high, *point)
+    margin = inset + 4 * ROUNDINGS * epsilon * largest_finite(*face.low, *face.high, *point)
     low = add_scaled(face.low, -margin, (1, 1, 1))
     high = add_scaled(face.high, margin, (1, 1, 1))
     if varies(*low, *high):
@@ -166,23 +166,3 @@ def _row(face: Face, inset: Number, epsilon: float, device: Device) -> FaceRow:
     offset = dot(point, face.direction)
     place = offset, face.direction, face.radius, point
     return FaceRow(0, 0, 0, *place, face.solenoid, face.shape.row(device), Region(low, high), NO_SCREEN)
-
-
-def _reach(row: FaceRow, axis: int, epsilon: float) -> tuple[float, float]:
-    low = lowest(row.bounds.low[axis])
-    high = highest(row.bounds.high[axis])
-    if not in_any(is_nonzero(row.radius)):
-        first, last = reach_in_tube(row.direction, row.offset, row.offset, axis)
-        low = max(low, lowest(first))
-        high = max(low, min(high, highest(last)))
-    margin = 4 * _ROUNDINGS * epsilon * max(abs(low), abs(high))
-    return low - margin, high + margin
-
-
-def _rows_at_a_point(reaches: Sequence[tuple[float, float]]) -> float:
-    """How many a particle has to look at, on average."""
-    bounded = [reach for reach in reaches if math.isfinite(reach[1] - reach[0])]
-    if not bounded:
-        return len(reaches)
-    lows, highs = zip(*bounded, strict=True)
-    return len(reaches) - len(bounded) + (sum(highs) - sum(lows)) / (max(highs) - min(lows) or 1)

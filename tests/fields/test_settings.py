@@ -154,11 +154,11 @@ def test_slopes_in_a_plain_slot_are_refused():
 
 @pytest.mark.parametrize("name", FIELDS)
 def test_each_setting_has_the_extents_of_its_floats(name):
+    def cells(term):
+        return (term._cell_grid() or ())[:4]
+
     def extents(field):
-        own = [
-            (term._bounds(plain("f8")), term._detail(), (term._cell_grid() or ())[:4])
-            for term in field._terms()
-        ]
+        own = [(term._bounds(plain("f8")), term._detail(), cells(term)) for term in field._terms()]
         return own, field._timing(), [part.kind for part in field._outline()]
 
     field = FIELDS[name](*parameters())
@@ -262,7 +262,13 @@ def face_rows(field, screens, numbers, setting=0):
     table = tabulate_faces(field._faces(), list(map(as_screen, screens)), CPU, numbers)
     address = table.rows.values[setting] if hasattr(table.rows, "values") else table.rows.address
     layout = struct_layout(signature_of(FaceRow, numbers))
-    rows = np.array(list(layout.iter_unpack(ctypes.string_at(int(address), layout.size * table.length))))
+    rows = np.array(
+        list(
+            layout.iter_unpack(
+                ctypes.string_at(int(address), layout.size * in_setting(table.length, setting))
+            )
+        )
+    )
     return rows[~np.isnan(rows).any(axis=1)]
 
 
@@ -291,10 +297,8 @@ def test_each_setting_has_the_faces_and_screens_of_its_floats(name, real):
         for table in found, alone:
             table[(table[:, 7] == 0) & (table[:, 11] == 0), 8:11] = 0  # only cylinders and kicks use a point
             table[:, 12] = table[:, 12] != 0  # the address of a kick's shape
-        assert sorted(found[:, 3:].tolist()) == sorted(alone[:, 3:].tolist())
-        for row in found[(found[:, 4:8] == (0, 0, 1, 0)).all(axis=1)]:
-            is_in_its_box = row[-5] <= row[3] <= row[-2]
-            assert not is_in_its_box or row[0] <= row[3] <= row[1]
+        assert sorted(found.tolist()) == sorted(alone.tolist())
+        np.testing.assert_array_equal(found[:, :3], alone[:, :3])
 
 
 def test_faces_that_meet_stay_apart_unless_they_move_together():

@@ -121,7 +121,8 @@ def _best_trial(trials: Floats, way: _Way, dt: float, ran_out: bool) -> tuple[in
         longer = f", or a longer dt, since it still flew after {sum(_LEGS):,} steps of {dt:.3g} s"
         raise ValueError(
             f"the mean particle does not reach z = {way.end:g} m at any of {_TRIAL_PHASES} phases: check "
-            f"the cavity's place and strength, or give the z at which its energy counts{longer * bool(ran_out)}"
+            f"the cavity's place and strength, or give the z at which its energy counts"
+            f"{longer * bool(ran_out)}"
         )
     if np.ptp(trials, axis=0) @ shares <= 1e-12 * energies.max():
         raise ValueError(
