@@ -86,7 +86,7 @@ def _caches_of(kind: Any) -> frozenset[str]:
 
 def rebuilt(like: Any, parts: list[Any]) -> Any:
     """Like a thing, with other `parts_of`."""
-    kind = type(like)
+    kind: Any = type(like)
     if isinstance(like, tuple | list):
         return kind._make(parts) if hasattr(kind, "_make") else kind(parts)
     if isinstance(like, dict):

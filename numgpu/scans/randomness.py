@@ -28,8 +28,8 @@ class Generators:
         for code in reached.codes:
             if name := _unseeded(code):
                 _refuse(f"{name}() without a seed, in {code.co_name}")
-        readers = {"np.random": np.random.get_state, "random": random.getstate}
-        self._readers: list[tuple[str, Callable[[], Any]]] = list(readers.items())
+        self._readers: list[tuple[str, Callable[[], Any]]]
+        self._readers = [("np.random", np.random.get_state), ("random", random.getstate)]
         self._readers += [(name, read) for name, thing in reached.things if (read := _reader(thing))]
         self._states = self._read()
 

@@ -119,8 +119,9 @@ def _tabulate(
     place = np.argsort(order.faces, axis=0)
     has_tube = (is_tilted & (order.unbounded <= place) & (place < order.length)).any(axis=0)
     x, y, z = (where(has_tube & (order.axis != k), TUBE, math.inf) for k in range(3))
-    counts = map(whole, numbers_in(np.array([order.length, order.unbounded, order.axis], float)))
-    return FaceTable(on_device, *counts, Region((-x, -y, -z), (x, y, z)), epsilon)
+    counts = np.array([order.length, order.unbounded, order.axis], float)
+    length, unbounded, axis = map(whole, numbers_in(counts))
+    return FaceTable(on_device, length, unbounded, axis, Region((-x, -y, -z), (x, y, z)), epsilon)
 
 
 def _chosen(choices: Floats, options: Sequence[Any]) -> Any:
