@@ -97,9 +97,9 @@ def joined(pieces: list[Piece], settings: int) -> Any:
 def _layout(result: Any) -> Any:
     if isinstance(result, np.ndarray):
         return result.shape[1:]
-    return type(result), frozenset(result) if isinstance(result, dict) else isinstance(result, tuple) and len(
-        result
-    )
+    if isinstance(result, dict):
+        return type(result), frozenset(result)
+    return type(result), isinstance(result, tuple) and len(result)
 
 
 def _row(result: Any, k: int) -> Any:
