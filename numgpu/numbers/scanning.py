@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 import os
 import sys
 import sysconfig
@@ -106,9 +105,15 @@ def _frames() -> Iterator[tuple[types.FrameType, int]]:
 
 def numgpu_is_asking() -> str | None:
     """The name of numgpu's outermost function, if it is numgpu that wants a plain value and not the user."""
-    inside = itertools.takewhile(lambda code: not is_users(code), (frame.f_code for frame, _ in _frames()))
-    names = [code.co_name for code in filter(is_ours, inside) if not code.co_filename.startswith(_NUMBERS)]
-    return names[-1] if names else None
+    name = None
+    for frame, _ in _frames():
+        code = frame.f_code
+        if is_users(code):
+            break
+        if is_ours(code) and not code.co_filename.startswith(_NUMBERS):
+            is_constructor = code.co_name in ("__init__", "__post_init__")
+            name = type(frame.f_locals["self"]).__name__ if is_constructor else code.co_name
+    return name
 
 
 def refuse(problem: str) -> NoReturn:

@@ -180,6 +180,7 @@ GRID = ng.Grid((3, 3, 3), 1.0)
         ),
         (lambda k: ng.push_x(*[k * n for n in range(7)], 1e-9), "in a scan"),
         (lambda k: ng.GridField(GRID, B=k[0] * np.ones((3, 3, 3, 3))), "vary a factor"),
+        (lambda k: ng.FieldSeries([0, k[0]], [ng.UniformField()] * 2), "FieldSeries cannot take"),
         (lambda k: ng.RZField.from_axis(np.arange(9), Ez=k[0] * np.ones(9)), "vary a factor"),
         (
             lambda k: ng.push_and_deposit(ng.Particles(k, 0, 0, 0, 0, 1), ng.UniformField(), GRID, 1e-12),
