@@ -272,9 +272,9 @@ def _last_start(p: Particles) -> Number:
 @each_setting
 def _first_and_last(times: Floats, status: Floats) -> tuple[float, float]:
     """The first arrival, and the last stop."""
-    return float(times.min(where=status == ARRIVED, initial=math.inf)), float(
-        times.max(where=times > 0, initial=0.0)
-    )
+    first = times.min(where=status == ARRIVED, initial=math.inf)
+    last = times.max(where=times > 0, initial=0.0)
+    return float(first), float(last)
 
 
 def _refuse_late(plane: Plane, count: int, duration: float, is_by_duration: bool, known: float) -> None:
