@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from numgpu.physics.jitable import jitable
 from numgpu.physics.primitives import Real, Vec
 from numgpu.runtime.records import Pointer, real
@@ -44,3 +46,21 @@ def store_all(pointer: Pointer[real], at: int, pitch: int, values: tuple[Real, .
 def load_pair(pointer: Pointer[Any], i: int) -> tuple[Real, Real]:
     """Elements i and i + 1, in one access on a GPU. The pair must be aligned to its whole size."""
     return pointer[i], pointer[i + 1]
+
+
+@jitable
+def unravelled(i: int, rows: int, columns: int) -> tuple[Any, Any, Any]:
+    """The plane, row and column of a flat index, which is below 2³²."""
+    line = np.int64(np.uint32(np.uint32(i) // np.uint32(columns)))
+    plane = np.int64(np.uint32(np.uint32(line) // np.uint32(rows)))
+    return plane, line - plane * rows, i - line * columns
+
+
+@jitable
+def vector_at(numbers: Pointer[Any], at: int) -> Vec:
+    return numbers[at], numbers[at + 1], numbers[at + 2]
+
+
+@jitable
+def set_vector(numbers: Pointer[Any], at: int, value: Vec) -> None:
+    store_apart(numbers, at, 1, value)

@@ -98,7 +98,7 @@ class Device(abc.ABC):
         """Run a loop over n elements. `grain` overrides the loop's own."""
 
     @abc.abstractmethod
-    def prepare(self, loop: Loop, n: int, args: Record) -> Launch:
+    def prepare(self, loop: Loop, n: int, args: Record, grain: int | None = None) -> Launch:
         """`foreach`, with all done now but the launch itself, which neither allocates nor waits for a GPU."""
 
     @abc.abstractmethod
@@ -127,13 +127,19 @@ class Device(abc.ABC):
 
     @abc.abstractmethod
     def bind_by_setting(self, kernel: Kernel) -> Any:
-        """`bind` for the next two."""
+        """`bind` for the next three."""
 
     @abc.abstractmethod
     def foreach_by_setting(
         self, loop: Loop, counts: Integers, args: Record, grain: int | None = None
     ) -> None:
         """`foreach` for each setting, with its count of elements. The arguments may differ by setting."""
+
+    @abc.abstractmethod
+    def prepare_loop_by_setting(
+        self, loop: Loop, counts: Integers, args: Record, grain: int | None = None
+    ) -> Launch:
+        """`prepare` for each setting in that way."""
 
     @abc.abstractmethod
     def prepare_by_setting(

@@ -124,3 +124,14 @@ def scalar_type(type_code: str) -> Any:
 def rounding_to(type_code: str) -> Any:
     """A cast to a code's precision that adds no slopes, since slopes of zero cost as much as any."""
     return dual.as_it_is if dual.slope_count(type_code) else scalar_type(type_code)
+
+
+class Slots:
+    """Hands out places in an array of numbers that kernels write. `size` counts those so far."""
+
+    def __init__(self) -> None:
+        self.size = 0
+
+    def __call__(self, count: int = 1) -> int:
+        self.size += count
+        return self.size - count

@@ -7,7 +7,7 @@ kernel's body sees one setting's arguments and counts its elements from zero, an
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
@@ -18,8 +18,8 @@ from numgpu.numbers.parameters import Parameter, Varied, VariedArray, lifted, va
 from numgpu.runtime import choice
 from numgpu.runtime.arrays import Array, View, protocols, view
 from numgpu.runtime.arrays.stacks import Counts, Stack, as_length
-from numgpu.runtime.device import Device, Record, Shape
-from numgpu.runtime.kernels import Kernel, Loop, Reduction
+from numgpu.runtime.device import Device, Launch, Record, Shape
+from numgpu.runtime.kernels import Kernel, Loop, Reduction, by_setting
 
 _COLUMNS = 48
 """A job needs room for about so many columns: a run to a plane holds three sets of particles."""
@@ -87,16 +87,29 @@ class ScanDevice(Device):
     def bind(self, kernel: Kernel) -> Any:
         return self._shared.bind_by_setting(kernel)
 
+    def bind_with_help(
+        self, kernels: Sequence[Kernel], others: Callable[..., list[Kernel]], *arguments: str
+    ) -> None:
+        """The others are bound as they are listed."""
+        if self.gpu is None:
+            return super().bind_with_help(kernels, others, *arguments)
+        return self._shared.bind_with_help(list(map(by_setting, kernels)), others, *arguments)
+
     def foreach(self, loop: Loop, n: int, args: Record, grain: int | None = None) -> None:
         self._shared.foreach_by_setting(loop, self._counts(n), args, grain)
+
+    def prepare(self, loop: Loop, n: int, args: Record, grain: int | None = None) -> Launch:
+        return self._shared.prepare_loop_by_setting(loop, self._counts(n), args, grain)
+
+    def prepare_reduction(self, reduction: Reduction, n: int, args: Record, states: Any) -> Launch:
+        return self._shared.prepare_by_setting(reduction, self._counts(n), args, states.whole)
 
     def reduce(self, reduction: Reduction, n: int, args: Record) -> Any:
         return self.reduce_later(reduction, n, args)()
 
     def reduce_later(self, reduction: Reduction, n: int, args: Record) -> Callable[[], Any]:
         states = self.new(reduction.width, reduction.state, "a result")
-        assert isinstance(states, Stack)
-        self._shared.prepare_by_setting(reduction, self._counts(n), args, states.whole)()
+        self.prepare_reduction(reduction, n, args, states)()
         return lambda: self.download(states)
 
     def _counts(self, n: Any) -> np.ndarray[Any, Any]:
@@ -108,8 +121,8 @@ class ScanDevice(Device):
             "this call cannot be made in a scan, nor can a result go to out=: make it after the scan"
         )
 
-    prepare = prepare_reduction = reduce_into = reduce_ahead = fill = _refuse
-    bind_by_setting = foreach_by_setting = prepare_by_setting = _refuse
+    reduce_into = reduce_ahead = fill = _refuse
+    bind_by_setting = foreach_by_setting = prepare_loop_by_setting = prepare_by_setting = _refuse
 
     def synchronize(self) -> None:
         self._shared.synchronize()

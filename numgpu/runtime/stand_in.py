@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from numgpu.runtime.cpu.device import Cpu
-from numgpu.runtime.device import Integers, Record
+from numgpu.runtime.device import Integers, Launch, Record
 from numgpu.runtime.kernels import Kernel, Loop, Reduction, by_setting
 
 
@@ -40,12 +40,13 @@ class StandIn(Cpu):
         """Hear of a step that is not taken, after which the script's numbers mean nothing."""
 
     def bind(self, kernel: Kernel) -> Any:
-        for each in kernel.gpu_forms() if isinstance(kernel, Loop) and kernel.gpu_forms else [kernel]:
+        for each in _on_gpu(kernel):
             self.cache(each)
         return self._for_the_set_up(kernel)
 
     def bind_by_setting(self, kernel: Kernel) -> Any:
-        self.cache(by_setting(kernel))
+        for each in _on_gpu(kernel):
+            self.cache(by_setting(each))
         return self._for_the_set_up(kernel)
 
     def _for_the_set_up(self, kernel: Kernel) -> Any:
@@ -61,11 +62,16 @@ class StandIn(Cpu):
         else:
             super().foreach(loop, n, args, grain)
 
-    def foreach_by_setting(
+    def prepare(self, loop: Loop, n: int, args: Record, grain: int | None = None) -> Launch:
+        self.bind(loop)
+        return self.skip_step if loop.is_step else super().prepare(loop, n, args, grain)
+
+    def prepare_loop_by_setting(
         self, loop: Loop, counts: Integers, args: Record, grain: int | None = None
-    ) -> None:
+    ) -> Launch:
         self.bind_by_setting(loop)
-        if loop.is_step:
-            self.skip_step()
-        else:
-            super().foreach_by_setting(loop, counts, args, grain)
+        return self.skip_step if loop.is_step else super().prepare_loop_by_setting(loop, counts, args, grain)
+
+
+def _on_gpu(kernel: Kernel) -> list[Kernel]:
+    return kernel.gpu_forms() if isinstance(kernel, Loop) and kernel.gpu_forms else [kernel]

@@ -12,18 +12,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from numgpu.ops.fft.on_gpu import PAD
 from numgpu.particles.columns import Columns
 from numgpu.physics.jitable import jitable
+from numgpu.runtime.access import unravelled
 from numgpu.runtime.arrays import View, view
+from numgpu.runtime.arrays.stacks import in_use
 from numgpu.runtime.cpu.threads import thread_count
 from numgpu.runtime.cuda.cuda_kernel import CudaKernel
-from numgpu.runtime.cuda.launch import PreparedLaunch
 from numgpu.runtime.device import Launch
 from numgpu.runtime.kernels import Loop
 from numgpu.runtime.packing import array_argument
 from numgpu.runtime.records import Pointer, f8, i8, signature_of
-from numgpu.selffields.frame import Nodes, unravelled, with_ghosts
+from numgpu.selffields.frame import Nodes, with_ghosts
 from numgpu.selffields.shares import FACE, THREADS, GpuDeposit, nearest, place
 from numgpu.selffields.sources import Sources
 
@@ -35,6 +35,7 @@ class CpuDeposit(NamedTuple):
 
     n: i8
     sources: Sources
+    frame: Pointer[f8]
     nodes: Nodes
     copies: i8
     words: Pointer[i8]
@@ -44,7 +45,7 @@ class CpuDeposit(NamedTuple):
 def _deposit_copy(copy: int, args: CpuDeposit) -> None:
     nodes = args.nodes
     for i in range(args.n * copy // args.copies, args.n * (copy + 1) // args.copies):
-        node, quanta, along_x, along_y, along_z = place(i, args.sources, nodes)
+        node, quanta, along_x, along_y, along_z = place(i, args.sources, args.frame, nodes)
         first = copy * nodes.x * nodes.y * nodes.z + np.int64(node)
         for a in range(2):
             for b in range(2):
@@ -69,7 +70,7 @@ def _make_gpu_kernel() -> Any:
 @functools.cache
 def on_gpu(real: str) -> CudaKernel:
     signature = ("i8", signature_of(GpuDeposit, real=real))
-    return CudaKernel(f"space_charge_deposit_{real}", signature, _make_gpu_kernel)
+    return CudaKernel(f"space_charge_deposit_{real}", signature, _make_gpu_kernel, threads=THREADS)
 
 
 class Collect(NamedTuple):
@@ -115,28 +116,29 @@ def _collect_faces(i: int, args: Collect) -> None:
 
 COLLECT_FACES = Loop("space_charge_collect_faces", signature_of(Collect), _collect_faces)
 COLLECT_COPIES = Loop(
-    "space_charge_collect_copies",
-    signature_of(Collect),
-    _collect_copies,
-    gpu_forms=lambda: [COLLECT_FACES, PAD],
+    "space_charge_collect_copies", signature_of(Collect), _collect_copies, gpu_forms=lambda: [COLLECT_FACES]
 )
 
 
-def prepare_deposit(columns: Columns, sources: Sources, nodes: Nodes, out: View) -> list[Launch]:
-    """The launches that leave the charge in `out`, in quanta."""
-    device = columns.device
-    n = columns.n
-    real = columns.real
-    size = math.prod(nodes)
-    if device.gpu is None:
-        copies = max(1, min(thread_count(), MOST_COPIES, n // size))
-        words = view(device.zeros(copies * size, np.int64))
-        deposit = device.prepare(on_cpu(real), copies, CpuDeposit(n, sources, nodes, copies, words))
-        collect = device.prepare(COLLECT_COPIES, size, Collect(words, copies, nodes, out))
-    else:
-        words = view(device.zeros(FACE * size, np.int64))
-        parameters = (n, GpuDeposit(sources, nodes, array_argument(words)))
-        blocks = -(-n // THREADS)
-        deposit = PreparedLaunch(device.bind(on_gpu(real)), (blocks, 1, 1), (THREADS, 1, 1), parameters)
-        collect = device.prepare(COLLECT_FACES, size, Collect(words, 1, nodes, out))
-    return [deposit, collect]
+class Deposit:
+    """The memory in which groups, one after another, sum their charge for `quanta`."""
+
+    def __init__(self, columns: Columns, nodes: Nodes, quanta: View) -> None:
+        self._columns = columns
+        device = columns.device
+        size = math.prod(nodes)
+        self._on_cpu = device.gpu is None
+        self._copies = max(1, min(thread_count(), MOST_COPIES, columns.n // size)) if self._on_cpu else 1
+        self._words = view(device.zeros((self._copies if self._on_cpu else FACE) * size, np.int64))
+        self._nodes = nodes
+        collect = Collect(self._words, self._copies, nodes, quanta)
+        self._collect = device.prepare(COLLECT_COPIES if self._on_cpu else COLLECT_FACES, size, collect)
+
+    def prepare(self, sources: Sources, frame: View) -> list[Launch]:
+        columns = self._columns
+        device: Any = columns.device
+        if self._on_cpu:
+            args = CpuDeposit(in_use(columns.n), sources, frame, self._nodes, self._copies, self._words)
+            return [device.prepare(on_cpu(columns.real), self._copies, args), self._collect]
+        on_grid = GpuDeposit(sources, frame, self._nodes, array_argument(self._words))
+        return [device.prepare(on_gpu(columns.real), columns.n, on_grid), self._collect]

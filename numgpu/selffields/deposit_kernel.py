@@ -16,12 +16,12 @@ _STAGED = 5 * THREADS
 def kernel(n: int, args: GpuDeposit) -> None:
     """Each thread places a particle. Then each four threads take their four particles in turn.
 
-    The blocks begin with the last particles, which the survey has left in the cache.
+    The blocks begin with the last particles, which the pass before has left in the cache.
     """
     staged = cuda.shared.array(_STAGED, np.float64)
     thread = np.int64(cuda.threadIdx.x) & (THREADS - 1)
     i: Any = (np.int64(cuda.gridDim.x) - 1 - cuda.blockIdx.x) * THREADS + thread
-    node, quanta, along_x, along_y, along_z = place(min(i, n - 1), args.sources, args.nodes)
+    node, quanta, along_x, along_y, along_z = place(min(i, n - 1), args.sources, args.frame, args.nodes)
     staged[thread] = node
     staged[THREADS + thread] = quanta * along_x[0] if i < n else 0.0
     staged[2 * THREADS + thread] = quanta * along_x[1] if i < n else 0.0

@@ -1,4 +1,4 @@
-"""The bunch's field in the lab, from the tables of E in its rest frame."""
+"""A group's field in the lab, from the tables of E in its rest frame."""
 
 from __future__ import annotations
 
@@ -13,37 +13,32 @@ from numgpu.fields.sampler import Sampled, Sampler
 from numgpu.numbers.roles import Numbers
 from numgpu.ops import transfer
 from numgpu.physics.jitable import jitable
-from numgpu.physics.primitives import C, Vec, add_scaled, dot, floor, reciprocal, scale, subtract
+from numgpu.physics.primitives import C, Vec, add, add_cross, add_scaled, cross, dot, reciprocal, scale
 from numgpu.physics.shapes import linear
-from numgpu.runtime.access import load_pair
+from numgpu.runtime.access import load, load_pair, store, vector_at
 from numgpu.runtime.arrays import View
 from numgpu.runtime.device import Device, Record
+from numgpu.runtime.kernels import Loop
 from numgpu.runtime.records import Pointer, f8, flag, scalar_type, signature_of
 from numgpu.selffields import frame as at
+from numgpu.selffields.boosts import boosted, mirrored, push_of
 from numgpu.selffields.ellipsoid import ellipsoid_field
-from numgpu.selffields.frame import Cathode, Frame, Nodes, at_rest, in_cells, in_lab, is_on_grid, vector_at
+from numgpu.selffields.frame import Frame, Nodes, at_rest, combined, in_cells, matrix_at, part_on_grid
 from numgpu.selffields.poisson import COULOMB, NODE
-from numgpu.selffields.sources import in_float64, off_cathode
+from numgpu.selffields.sources import Cathode, Pushes, Sources, in_float64, read_source
 
 _NOTHING = (0.0, 0.0, 0.0)
+_OF_ELLIPSOID = 1e-10
 
 
 class Tables(NamedTuple):
-    """`own` is E on the grid, and `mirrored` the same bunch's E on the grid's mirror image in the cathode.
-
-    With `in_run` the field is for the bunch's own particles, and moves along with them.
-    """
+    """`own` is E on the grid, and `mirrored` the same group's E on the grid's mirror image in the cathode."""
 
     frame: Pointer[f8]
     nodes: Nodes
     cathode: Cathode
-    in_run: flag
     own: Pointer[f8]
     mirrored: Pointer[f8] = None
-
-
-UNSOLVED = Tables(None, Nodes(0, 0, 0), Cathode(False, 0.0), False, None)
-"""Stands for a run's Tables while its kernel is chosen."""
 
 
 @jitable
@@ -69,74 +64,85 @@ def _interpolate(table: Pointer[f8], nodes: Nodes, s: Vec) -> Vec:
 
 @jitable
 def _beyond_grid(frame: Frame, position: Vec) -> Vec:
-    if frame[at.CHARGE] == 0:
+    """A group that is one point has no field at that point."""
+    semi_axes = vector_at(frame, at.SEMI_AXES)
+    is_own_point = math.isnan(frame[at.INV_CELL]) and dot(position, position) <= dot(semi_axes, semi_axes)
+    if frame[at.CHARGE] == 0 or is_own_point:
         return _NOTHING
-    offset = subtract(position, vector_at(frame, at.CENTROID))
-    return scale(COULOMB * frame[at.CHARGE], ellipsoid_field(offset, vector_at(frame, at.SEMI_AXES)))
+    return scale(COULOMB * frame[at.CHARGE], ellipsoid_field(position, semi_axes, _OF_ELLIPSOID))
 
 
 @jitable
-def _is_own_point(tables: Tables, position: Vec) -> bool:
-    """Whether all charge is at one point, and the field is wanted for that point itself."""
-    if not math.isnan(tables.frame[at.INV_CELL]):
-        return False
-    semi_axes = vector_at(tables.frame, at.SEMI_AXES)
-    return tables.in_run != 0 or dot(position, position) <= dot(semi_axes, semi_axes)
+def _in_lab(frame: Frame, E: Vec) -> Vec:
+    return boosted(combined(matrix_at(frame, at.AXES), E), vector_at(frame, at.BETA), frame[at.GAMMA])
 
 
 @jitable
-def _since_middle(frame: Frame, t: float) -> float:
-    """The time since the block's middle, freed of the clock's rounding if it is whole half steps.
-
-    That rounding depends on when a run began, so cutting a run in two would change its last bits.
-    """
-    elapsed = t - frame[at.TIME]
-    half_step = 0.5 * frame[at.STEP]
-    whole = floor(elapsed * reciprocal(half_step) + 0.5) * half_step
-    return whole if abs(elapsed - whole) <= 1e-14 * abs(t) + 1e-9 * abs(half_step) else elapsed
-
-
-@jitable
-def _with_image(tables: Tables, position: Vec) -> tuple[Vec, Vec]:
-    """The bunch's E in the rest frame at a point, and at the point's mirror image."""
-    frame = tables.frame
+def electric_fields(tables: Tables, x: Vec) -> tuple[Vec, Vec]:
+    """The lab's E of the group and of its image, which has the opposite charge and the mirrored velocity."""
+    frame, nodes = tables.frame, tables.nodes
+    position = at_rest(frame, x)
     s = in_cells(frame, position)
-    mirrored = _NOTHING
-    if is_on_grid(s, tables.nodes):
-        if tables.cathode.given:
-            flipped = min(tables.nodes.z - 1 - s[2], tables.nodes.z - 1.000000001)
-            mirrored = _interpolate(tables.mirrored, tables.nodes, (s[0], s[1], flipped))
-        return _interpolate(tables.own, tables.nodes, s), mirrored
-    if tables.cathode.given:
-        cathode = frame[at.GAMMA] * (tables.cathode.z - frame[at.CENTRE + 2])
-        mirrored = _beyond_grid(frame, (position[0], position[1], 2 * cathode - position[2]))
-    return _NOTHING if _is_own_point(tables, position) else _beyond_grid(frame, position), mirrored
+    on_grid = part_on_grid(s, nodes)
+    own = image = _NOTHING
+    for side in range(2 if tables.cathode.given else 1):  # a loop, so that each part is compiled once
+        part = on_grid * frame[at.IMAGE_WEIGHT] if side else on_grid
+        E = _NOTHING
+        if part > 0:
+            where = s[0], s[1], min(nodes.z - 1 - s[2], nodes.z - 1.000000001) if side else s[2]
+            E = scale(part, _interpolate(tables.mirrored if side else tables.own, nodes, where))
+        if part < 1:
+            place = at_rest(frame, (x[0], x[1], 2 * tables.cathode.z - x[2])) if side else position
+            E = add_scaled(E, 1 - part, _beyond_grid(frame, place))
+        if side:
+            image = scale(-1.0, mirrored(_in_lab(frame, E)))
+        else:
+            own = _in_lab(frame, E)
+    return own, image
+
+
+class Gather(NamedTuple):
+    """Add a group's E + v × B at each particle to its `push`, or to nothing if the group `is_first`."""
+
+    sources: Sources
+    tables: Tables
+    is_first: flag
+    push: Pushes
 
 
 @jitable
-def _lab_fields(tables: Tables, x: Vec, t: float) -> tuple[Vec, Vec]:
-    frame = tables.frame
-    if (tables.cathode.given != 0) & (x[2] < tables.cathode.z):
-        return _NOTHING, _NOTHING
-    elapsed = _since_middle(frame, t) if tables.in_run else 0.0
-    then = add_scaled(x, -elapsed, vector_at(frame, at.VELOCITY))
-    own, mirrored = _with_image(tables, at_rest(frame, off_cathode(then, tables.cathode)))
-    # The image has the opposite charge and the opposite velocity.
-    gamma = frame[at.GAMMA]
-    E = gamma * (own[0] - mirrored[0]), gamma * (own[1] - mirrored[1]), own[2] + mirrored[2]
-    per_c = frame[at.MOMENTUM] * (1 / C)
-    B = -per_c * (own[1] + mirrored[1]), per_c * (own[0] + mirrored[0]), 0.0
-    return in_lab(frame, E), in_lab(frame, B)
+def _gather(i: int, args: Gather) -> None:
+    source = read_source(i, args.sources)
+    frame = args.tables.frame
+    push = _NOTHING if args.is_first else load(args.push, i)
+    if source.presence > 0 and frame[at.QUANTA] != 0:
+        own, image = electric_fields(args.tables, source.x)
+        beta, inv_gamma = vector_at(frame, at.BETA), reciprocal(frame[at.GAMMA])
+        push = add(push, push_of(own, beta, inv_gamma, source.beta, source.inv_gamma))
+        if args.tables.cathode.given:
+            push = add(push, push_of(image, mirrored(beta), inv_gamma, source.beta, source.inv_gamma))
+    store(args.push, i, push)
+
+
+@functools.cache
+def gather(real: str) -> Loop:
+    signature = signature_of(Gather, real=real)
+    return Loop(
+        f"space_charge_gather_{real}", signature, _gather, threads=128, grain=1 << 12, max_registers=80
+    )
 
 
 @functools.cache
 def sampler(numbers: Numbers) -> Sampler:
-    """It is the same with a cathode and without, so that the stages of a run share a kernel."""
     to = scalar_type(numbers.state)
 
     @jitable
     def sample(x: Vec, t: float, tables: Tables, cache: Any) -> Sampled:
-        E, B = _lab_fields(tables, in_float64(x), t)
+        E = B = _NOTHING
+        if not (tables.cathode.given != 0 and x[2] < tables.cathode.z):
+            own, image = electric_fields(tables, in_float64(x))
+            per_c = scale(1 / C, vector_at(tables.frame, at.BETA))
+            E, B = add(own, image), add_cross(cross(per_c, own), mirrored(per_c), image)
         return (to(E[0]), to(E[1]), to(E[2])), (to(B[0]), to(B[1]), to(B[2])), cache
 
     return Sampler("self_field", signature_of(Tables), sample, discontinuous_gradient=True)

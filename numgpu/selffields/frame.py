@@ -1,57 +1,59 @@
-"""The bunch's rest frame and its grid, which lie in device memory so that the host need not wait for them.
+"""A group's rest frame and its grid, which lie in device memory so that the host need not wait for them.
 
-They are one float64 array, and the constants below are places in it. The frame's third axis is along the
-bunch's velocity. Positions in it are counted from CENTRE, and stretched by γ along that axis.
+They are one float64 array, with a row for each setting of a scan, and the constants below are places in it.
+Positions at rest are counted from CENTRE, along the group's principal axes.
 """
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import NamedTuple
 
 from numgpu.physics.jitable import jitable
-from numgpu.physics.primitives import Vec, add_scaled, dot, scale, subtract
-from numgpu.runtime.records import Pointer, f8, flag, i8
+from numgpu.physics.primitives import Vec, add_scaled, dot, reciprocal, scale, subtract
+from numgpu.runtime.access import set_vector, vector_at
+from numgpu.runtime.records import Pointer, Slots, f8, i8
+from numgpu.selffields.sources import within_one
 
 Frame = Pointer[f8]
+Matrix = tuple[Vec, Vec, Vec]
 
-TIME = 0
-"""The middle of the block of steps, in s."""
-LEAD = 1
-"""From the particles' time to TIME."""
-STEP = 2
-CENTRE = 3
-"""A point in the lab, in m."""
-AXES = 6
-"""Three unit vectors in the lab."""
-GAMMA = 15
-MOMENTUM = 16
-"""The frame's γβ."""
-VELOCITY = 17
-"""That of the grid in the lab, in m/s."""
-WINDOW = 20
-"""Particles farther than this from CENTRE, along any axis, are strays."""
-IS_LAID = 23
-"""1 once the grid has been laid. The rest is known from then on."""
-CORNER = 24
+_slots = Slots()
+CENTRE = _slots(3)
+"""The centroid in the lab, in m."""
+BETA, GAMMA = _slots(3), _slots()
+AXES = _slots(9)
+"""Three unit vectors."""
+TO_REST = _slots(9)
+"""The rows of the matrix that takes an offset in the lab to a position at rest."""
+SIGMAS = _slots(3)
+"""The rms sizes at rest."""
+LEAST_REACH = _slots(3)
+"""The grid goes at least so far from the centre."""
+LENGTH = _slots()
+"""The rms length in the lab, along the velocity."""
+CORNER = _slots(3)
 """The position of node (0, 0, 0)."""
-INV_CELL = 27
+INV_CELL = _slots(3)
 """1/m. NaN if there is no grid, since there is no charge or all of it is at one point."""
-CELL_RATIOS = 30
-"""The cell's second and third sides over its first."""
-IMAGE_SHIFT = 32
+CHARGE = _slots()
+"""In C. A coasting beam has that of a very long cell."""
+CHARGE_FACTOR = _slots()
+"""CHARGE over the particles' own."""
+QUANTA, PER_QUANTUM = _slots(), _slots()
+"""The deposit's integer for 1 C of the particles, and the part of CHARGE that 1 stands for."""
+SEMI_AXES = _slots(3)
+"""Of the uniform ellipsoid that has the group's rms sizes."""
+CLEARANCE = _slots()
+"""The centroid's height above the cathode, over the greatest rms size."""
+IMAGE_WEIGHT = _slots()
+"""The part of the image's field that comes from its grid. The rest comes from the ellipsoid."""
+IMAGE_SHIFT = _slots()
 """How many cells along the third axis the grid's mirror image lies from the grid."""
-QUANTA = 33
-"""The deposit's integer for 1 C."""
-CHARGE = 34
-"""In C."""
-CENTROID = 35
-SEMI_AXES = 38
-"""Of the uniform ellipsoid that has the bunch's rms sizes."""
-GAIN = 41
-"""What the external field adds to the mean u until TIME."""
-SIZE = 44
+TERMS, GREATEST_S, LOG_STEP = _slots(), _slots(), _slots()
+"""The sum that makes the Green function."""
+TURN, CURVATURE = _slots(), _slots()
+"""How far the group has turned in its present bend, and how sharply."""
+SIZE = _slots.size
 
 
 class Nodes(NamedTuple):
@@ -62,69 +64,61 @@ class Nodes(NamedTuple):
     z: i8
 
 
-class Cathode(NamedTuple):
-    """A conducting plane, where one is `given`. The particles are at greater z."""
-
-    given: flag
-    z: f8
+@jitable
+def matrix_at(numbers: Pointer[f8], at: int) -> Matrix:
+    return vector_at(numbers, at), vector_at(numbers, at + 3), vector_at(numbers, at + 6)
 
 
 @jitable
-def vector_at(numbers: Pointer[f8], at: int) -> Vec:
-    return numbers[at], numbers[at + 1], numbers[at + 2]
+def set_matrix(numbers: Pointer[f8], at: int, rows: Matrix) -> None:
+    set_vector(numbers, at, rows[0])
+    set_vector(numbers, at + 3, rows[1])
+    set_vector(numbers, at + 6, rows[2])
 
 
 @jitable
-def set_vector(numbers: Pointer[f8], at: int, value: Vec) -> None:
-    numbers[at] = value[0]
-    numbers[at + 1] = value[1]
-    numbers[at + 2] = value[2]
+def applied(rows: Matrix, v: Vec) -> Vec:
+    return dot(rows[0], v), dot(rows[1], v), dot(rows[2], v)
 
 
 @jitable
-def along_axes(frame: Frame, lab: Vec) -> Vec:
-    """A vector's components along the frame's axes."""
-    first = vector_at(frame, AXES)
-    second = vector_at(frame, AXES + 3)
-    third = vector_at(frame, AXES + 6)
-    return dot(first, lab), dot(second, lab), dot(third, lab)
+def combined(rows: Matrix, v: Vec) -> Vec:
+    """The transposed matrix times v."""
+    return add_scaled(add_scaled(scale(v[0], rows[0]), v[1], rows[1]), v[2], rows[2])
 
 
 @jitable
-def in_lab(frame: Frame, components: Vec) -> Vec:
-    """The inverse of `along_axes`."""
-    lab = scale(components[0], vector_at(frame, AXES))
-    lab = add_scaled(lab, components[1], vector_at(frame, AXES + 3))
-    return add_scaled(lab, components[2], vector_at(frame, AXES + 6))
+def times(a: Vec, b: Vec) -> Vec:
+    return a[0] * b[0], a[1] * b[1], a[2] * b[2]
+
+
+@jitable
+def inverse(a: Vec) -> Vec:
+    return reciprocal(a[0]), reciprocal(a[1]), reciprocal(a[2])
+
+
+@jitable
+def greatest(a: Vec) -> float:
+    return max(a[0], max(a[1], a[2]))
 
 
 @jitable
 def at_rest(frame: Frame, x: Vec) -> Vec:
-    """Where a point of the lab at TIME is in the rest frame."""
-    offset = along_axes(frame, subtract(x, vector_at(frame, CENTRE)))
-    return offset[0], offset[1], frame[GAMMA] * offset[2]
+    return applied(matrix_at(frame, TO_REST), subtract(x, vector_at(frame, CENTRE)))
 
 
 @jitable
 def in_cells(frame: Frame, position: Vec) -> Vec:
-    """A position in the rest frame, in cells from node 0."""
-    offset = subtract(position, vector_at(frame, CORNER))
-    return offset[0] * frame[INV_CELL], offset[1] * frame[INV_CELL + 1], offset[2] * frame[INV_CELL + 2]
+    """A position at rest, in cells from node 0."""
+    return times(subtract(position, vector_at(frame, CORNER)), vector_at(frame, INV_CELL))
 
 
 @jitable
-def is_on_grid(s: Vec, nodes: Nodes) -> bool:
-    """Whether a position in cells has a node on either side along every axis. NaN has not."""
-    is_past_first = (s[0] >= 0) & (s[1] >= 0) & (s[2] >= 0)
-    return is_past_first & (s[0] < nodes.x - 1) & (s[1] < nodes.y - 1) & (s[2] < nodes.z - 1)
-
-
-@jitable
-def unravelled(i: int, rows: int, columns: int) -> tuple[Any, Any, Any]:
-    """The plane, row and column of a flat index, which is below 2³²."""
-    line = np.int64(np.uint32(np.uint32(i) // np.uint32(columns)))
-    plane = np.int64(np.uint32(np.uint32(line) // np.uint32(rows)))
-    return plane, line - plane * rows, i - line * columns
+def part_on_grid(s: Vec, nodes: Nodes) -> float:
+    """1 for a position in cells that is inside, and falling to 0 over the outermost cells. NaN gives 0."""
+    x = within_one(min(s[0], nodes.x - 1 - s[0]))
+    y = within_one(min(s[1], nodes.y - 1 - s[1]))
+    return x * y * within_one(min(s[2], nodes.z - 1 - s[2]))
 
 
 @jitable

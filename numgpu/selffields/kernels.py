@@ -4,19 +4,39 @@ from __future__ import annotations
 
 from numgpu.ops.fft.on_gpu import PAD
 from numgpu.runtime.kernels import Kernel
-from numgpu.selffields import caveats, deposit, green, laying, means, poisson, rest_frame, survey
+from numgpu.selffields import block, deposit, field, green, layer, laying, moments, notes, poisson, rest_frame
+from numgpu.selffields.accuracy import direct_sum, grouping, pace
 
 
-def solver_kernels(real: str) -> list[Kernel]:
-    """Those of a GPU that do not depend on the field."""
+def particle_kernels(real: str, on_gpu: bool) -> list[Kernel]:
+    """Those that a scan launches for each setting."""
+    depositing = (
+        (deposit.on_gpu(real), deposit.COLLECT_FACES)
+        if on_gpu
+        else (deposit.on_cpu(real), deposit.COLLECT_COPIES)
+    )
     return [
-        *(green.PLAN, green.PROFILES, green.TRANSFORM, green.SUM_TERMS, means.ADD_PARTS),
-        *(poisson.MULTIPLY, poisson.DIFFERENTIATE, PAD, deposit.on_gpu(real), deposit.COLLECT_FACES),
+        *(field.gather(real), rest_frame.CHOOSE_FRAME, moments.moments(real), pace.pace(real), pace.NOTE),
+        *(layer.heights(real), layer.SET_LAYER, *direct_sum.direct_sum_kernels(real)),
         *(
-            caveats.SUM_LINES,
-            rest_frame.BEGIN_BLOCK,
-            rest_frame.CHOOSE_FRAME,
+            grouping.sharing(real),
+            laying.edges(real),
             laying.LAY_GRID,
-            survey.survey(real),
+            *depositing,
+            block.BEGIN,
+            block.NEXT,
+            notes.FORGET,
         ),
     ]
+
+
+def grid_kernels(on_gpu: bool) -> list[Kernel]:
+    """Those that take the grids of all settings."""
+    kernels: list[Kernel] = [
+        green.PROFILES,
+        green.TRANSFORM,
+        green.SUM_TERMS,
+        poisson.MULTIPLY,
+        poisson.DIFFERENTIATE,
+    ]
+    return [*kernels, PAD] if on_gpu else kernels

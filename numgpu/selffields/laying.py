@@ -1,199 +1,124 @@
-"""Lay the grid over the surveyed bunch, or narrow the survey if strays would waste its cells.
+"""Lay the grid over a group, from the 8th and 16th moments on each side of its centre.
 
-The grid depends on the particles as they are now, and not on earlier grids. Its cell takes any size but only
-certain proportions, since the Green function depends on those alone and can be kept while they last.
+Their ratio tells a hard edge from a tail. The grid ends just past the one, and at 4 σ of a Gaussian. Unlike
+the outermost particle, they are smooth in the inputs, and strays beyond 7 σ do not count.
 """
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import NamedTuple
 
 from numgpu.physics.jitable import jitable
-from numgpu.physics.primitives import Vec, add, dot, floor
-from numgpu.runtime.kernels import Loop
+from numgpu.physics.primitives import dot
+from numgpu.runtime.access import vector_at
+from numgpu.runtime.kernels import Loop, Reduction
 from numgpu.runtime.records import Pointer, f8, flag, signature_of
 from numgpu.selffields import frame as at
-from numgpu.selffields import notes, survey
-from numgpu.selffields.frame import Cathode, Frame, Nodes, in_lab, set_vector, vector_at
+from numgpu.selffields import notes
+from numgpu.selffields.block import LAYER
+from numgpu.selffields.frame import Nodes, at_rest, greatest, inverse, times
+from numgpu.selffields.green import FILTER, plan_terms
 from numgpu.selffields.notes import keep_worst
+from numgpu.selffields.sources import Cathode, Sources, ramp, read_source
 
-STRAY_SIGMAS = 10.0
-NARROWINGS = 2
-_SMOOTH_COUNT = 32
-"""Fewer particles may well leave most of the grid empty."""
-_RATIO_STEP = math.log(2) / 16
-_FLATTEST = 1e-8
-"""The least side of a cell in the lab, over its greatest. Differences of the potential keep eight digits."""
-_ROUNDING = 1e-13
-"""The least side of a cell, over its distance from the lab's origin."""
-_LEAST_LENGTH = 1e-30
-_ALL_QUANTA = 2.0**61
-"""The deposit's integer for the sizes of all charges together, so that no node overflows."""
+_FADES = 5.5, 7.0
+_MARGIN = 1.17
+"""A uniform ball then just fits."""
+WIDTH = 12
+"""Each axis has the two moments of its lower side and those of its upper side."""
+
+
+class InFrame(NamedTuple):
+    sources: Sources
+    frame: Pointer[f8]
+
+
+@jitable
+def _start(state: Pointer[f8]) -> None:
+    for k in range(WIDTH):
+        state[k] = 0.0
+
+
+@jitable
+def _add_powers(state: Pointer[f8], first: int, weight: float, x: float) -> None:
+    fourth = (x * x) * (x * x)
+    eighth = fourth * fourth
+    lower, upper = weight * eighth if x < 0 else 0.0, 0.0 if x < 0 else weight * eighth
+    state[first] += lower
+    state[first + 1] += lower * eighth
+    state[first + 2] += upper
+    state[first + 3] += upper * eighth
+
+
+@jitable
+def _add(state: Pointer[f8], i: int, args: InFrame) -> None:
+    source = read_source(i, args.sources)
+    x = times(at_rest(args.frame, source.x), inverse(vector_at(args.frame, at.SIGMAS)))
+    farthest = greatest((abs(x[0]), abs(x[1]), abs(x[2])))
+    if source.strength != 0 and farthest < _FADES[1]:
+        weight = abs(source.strength) * (1 - ramp(farthest, _FADES[0], _FADES[1]))
+        _add_powers(state, 0, weight, x[0])
+        _add_powers(state, 4, weight, x[1])
+        _add_powers(state, 8, weight, x[2])
+
+
+@jitable
+def _merge(state: Pointer[f8], other: Pointer[f8]) -> None:
+    for k in range(WIDTH):
+        state[k] += other[k]
+
+
+@functools.cache
+def edges(real: str) -> Reduction:
+    signature = signature_of(InFrame, real=real)
+    return Reduction(f"space_charge_edges_{real}", signature, "f8", WIDTH, _start, _add, _merge, unroll=1)
 
 
 class LayGrid(NamedTuple):
-    """After the survey that `is_last`, the grid is laid over any strays that remain."""
-
-    survey: Pointer[f8]
-    is_last: flag
+    sums: Pointer[f8]
     nodes: Nodes
     cathode: Cathode
+    is_coasting: flag
+    block: Pointer[f8]
     frame: Pointer[f8]
     notes: Pointer[f8]
 
 
-class _Spread(NamedTuple):
-    """The bunch along one axis."""
-
-    mean: float
-    sigma: float
-    low: float
-    high: float
-
-
 @jitable
-def _spread(sums: Pointer[f8], axis: int) -> _Spread:
-    mean = sums[survey.X + axis] / sums[survey.WEIGHT]
-    variance = sums[survey.X_SQUARED + axis] / sums[survey.WEIGHT] - mean * mean
-    sigma = math.sqrt(max(variance, 1e-14 * mean * mean))
-    return _Spread(mean, sigma, -sums[survey.PRESENT + 2 * axis], sums[survey.PRESENT + 2 * axis + 1])
-
-
-@jitable
-def _reach(spread: _Spread, rounding: float) -> float:
-    return STRAY_SIGMAS * spread.sigma + rounding
-
-
-@jitable
-def _has_strays(spread: _Spread, rounding: float) -> bool:
-    return max(spread.high - spread.mean, spread.mean - spread.low) > _reach(spread, rounding)
-
-
-@jitable
-def _with_spot(spread: _Spread, sums: Pointer[f8], axis: int) -> _Spread:
-    """Cover the cathode's spot, or the first particle out, or the last back, is a point beside its image."""
-    returned = sums[survey.RETURNED] if sums[survey.COUNT] < _SMOOTH_COUNT else -math.inf
-    low = min(spread.low, -max(sums[survey.WAITING + 2 * axis], returned))
-    high = max(spread.high, max(sums[survey.WAITING + 2 * axis + 1], returned))
-    return _Spread(spread.mean, spread.sigma, low, high)
-
-
-@jitable
-def _least_side(spread: _Spread, nodes: int) -> float:
-    """A cell stays free at each end."""
-    return (spread.high - spread.low) / (nodes - 3)
-
-
-@jitable
-def _corner(spread: _Spread, nodes: int, side: float) -> float:
-    return 0.5 * (spread.low + spread.high - (nodes - 1) * side)
-
-
-@jitable
-def _quantised(ratio: float) -> float:
-    return math.exp(_RATIO_STEP * floor(math.log(ratio) / _RATIO_STEP + 0.5))
-
-
-@jitable
-def _set_cell(frame: Frame, least: Vec) -> Vec:
-    """The smallest cell of the nearest allowed proportions that has at least these sides."""
-    y_ratio = _quantised(least[1] / least[0])
-    z_ratio = _quantised(least[2] / least[0])
-    side = max(least[0], max(least[1] / y_ratio, least[2] / z_ratio))
-    cell = side, side * y_ratio, side * z_ratio
-    frame[at.CELL_RATIOS] = y_ratio
-    frame[at.CELL_RATIOS + 1] = z_ratio
-    set_vector(frame, at.INV_CELL, (1 / cell[0], 1 / cell[1], 1 / cell[2]))
-    return cell
-
-
-@jitable
-def _lay_over(args: LayGrid, x: _Spread, y: _Spread, z: _Spread, rounding: float) -> None:
-    frame = args.frame
-    nodes = args.nodes
-    gamma = frame[at.GAMMA]
-    sides = _least_side(x, nodes.x), _least_side(y, nodes.y), _least_side(z, nodes.z) / gamma
-    longest = max(sides[0], max(sides[1], sides[2]))
-    least = max(_FLATTEST * longest, rounding)
-    if longest > rounding:
-        cell = _set_cell(frame, (max(sides[0], least), max(sides[1], least), gamma * max(sides[2], least)))
-        corner = _corner(x, nodes.x, cell[0]), _corner(y, nodes.y, cell[1]), _corner(z, nodes.z, cell[2])
-        set_vector(frame, at.CORNER, corner)
-        cathode = gamma * (args.cathode.z - frame[at.CENTRE + 2])
-        frame[at.IMAGE_SHIFT] = 2 * (cathode - corner[2]) / cell[2] - (nodes.z - 1)
-        _note_distance(args, sides, least)
-        _note_spans(
-            args, ((x.high - x.low) / cell[0], (y.high - y.low) / cell[1], (z.high - z.low) / cell[2])
-        )
-    else:
-        keep_worst(args.notes, notes.AT_ONE_POINT, args.survey[survey.COUNT])
-    root = math.sqrt(5.0)
-    # No narrower than a cell, or a lone particle that slips off its thin grid would meet a point charge.
-    across = max(root * x.sigma, max(sides[0], least)), max(root * y.sigma, max(sides[1], least))
-    set_vector(frame, at.SEMI_AXES, (across[0], across[1], max(root * z.sigma, gamma * least)))
-
-
-@jitable
-def _note_distance(args: LayGrid, sides: Vec, least: float) -> None:
-    centre = vector_at(args.frame, at.CENTRE)
-    for axis in range(3):
-        direction = vector_at(args.frame, at.AXES + 3 * axis)
-        parts = direction[0] * centre[0], direction[1] * centre[1], direction[2] * centre[2]
-        side = sides[0] if axis == 0 else sides[1] if axis == 1 else sides[2]
-        if side > least:
-            keep_worst(args.notes, notes.CELLS_FROM_ORIGIN, math.sqrt(dot(parts, parts)) / side)
-
-
-@jitable
-def _note_spans(args: LayGrid, spans: Vec) -> None:
-    """During emission most of the charge is in the few cells at the cathode, as it should be."""
-    is_emitting = args.survey[survey.WAITING] > -math.inf
-    if args.survey[survey.COUNT] >= _SMOOTH_COUNT:
-        set_vector(args.notes, notes.CELLS_SPANNED, (spans[0], spans[1], 0.0 if is_emitting else spans[2]))
-
-
-@jitable
-def _note_neglected(args: LayGrid) -> None:
-    sums = args.survey
-    count = sums[survey.STRAY_COUNT] / (sums[survey.STRAY_COUNT] + sums[survey.COUNT])
-    weight = sums[survey.STRAY_WEIGHT] / (sums[survey.STRAY_WEIGHT] + sums[survey.WEIGHT])
-    keep_worst(args.notes, notes.STRAY_SHARE, max(count, weight))
-    # Motion along the frame's own changes the density to first order, and any motion the force to second.
-    along = sums[survey.ALONG_SQUARED] / sums[survey.WEIGHT]
-    across = sums[survey.ACROSS_SQUARED] / sums[survey.WEIGHT]
-    beta = abs(args.frame[at.MOMENTUM]) / args.frame[at.GAMMA]
-    keep_worst(args.notes, notes.FRAME_ERROR, max(beta * math.sqrt(along), along + across))
+def _edge(sums: Pointer[f8], first: int) -> float:
+    """In σ: the 16th moment's root, times its ratio to the 8th's."""
+    ratio = sums[first + 1] / sums[first] if sums[first] > 0 else 0.0
+    return _MARGIN * math.sqrt(math.sqrt(math.sqrt(ratio)))
 
 
 @jitable
 def _lay_grid(_: int, args: LayGrid) -> None:
-    frame = args.frame
-    sums = args.survey
-    if frame[at.IS_LAID] != 0:
+    frame, nodes = args.frame, args.nodes
+    if math.isnan(frame[at.INV_CELL]):
+        frame[at.IMAGE_WEIGHT] = 0.0
         return
-    set_vector(frame, at.INV_CELL, (math.nan, math.nan, math.nan))
-    set_vector(args.notes, notes.CELLS_SPANNED, (0.0, 0.0, 0.0))
-    frame[at.CHARGE] = sums[survey.CHARGE]
-    if not sums[survey.WEIGHT] > 0:
-        frame[at.IS_LAID] = 1.0
-        return
-    x = _spread(sums, 0)
-    y = _spread(sums, 1)
-    z = _spread(sums, 2)
-    gamma = frame[at.GAMMA]
-    centroid = add(vector_at(frame, at.CENTRE), in_lab(frame, (x.mean, y.mean, z.mean / gamma)))
-    rounding = _ROUNDING * math.sqrt(dot(centroid, centroid)) + _LEAST_LENGTH
-    has_strays = _has_strays(x, rounding) or _has_strays(y, rounding) or _has_strays(z, gamma * rounding)
-    if has_strays and args.is_last == 0:
-        set_vector(frame, at.CENTRE, centroid)
-        set_vector(frame, at.WINDOW, (_reach(x, rounding), _reach(y, rounding), _reach(z, gamma * rounding)))
-        return
-    frame[at.IS_LAID] = 1.0
-    frame[at.QUANTA] = _ALL_QUANTA / (sums[survey.WEIGHT] + sums[survey.STRAY_WEIGHT])
-    set_vector(frame, at.CENTROID, (x.mean, y.mean, z.mean))
-    _lay_over(args, _with_spot(x, sums, 0), _with_spot(y, sums, 1), z, rounding)
-    _note_neglected(args)
+    for axis in range(3):
+        count = nodes.x if axis == 0 else nodes.y if axis == 1 else nodes.z
+        sigma, least = frame[at.SIGMAS + axis], frame[at.LEAST_REACH + axis]
+        low = math.hypot(sigma * _edge(args.sums, 4 * axis), least)
+        if axis == 2 and args.cathode.given:  # the layer's particles need every group's field
+            height = frame[at.TO_REST + 8] * (frame[at.CENTRE + 2] - args.cathode.z)
+            low += min(1.0, 4 * args.block[LAYER]) * frame[at.IMAGE_WEIGHT] * max(height - low, 0.0)
+        cell = (low + math.hypot(sigma * _edge(args.sums, 4 * axis + 2), least)) / (count - 3)
+        if axis == 2 and args.is_coasting:
+            cell = low = FILTER[0] * 4 / 3 * frame[at.SEMI_AXES + 2]
+        frame[at.INV_CELL + axis] = 1 / cell
+        frame[at.CORNER + axis] = -low - cell
+        far = times(vector_at(frame, at.TO_REST + 3 * axis), vector_at(frame, at.CENTRE))
+        keep_worst(
+            args.notes, notes.CELLS_FROM_ORIGIN, math.sqrt(dot(far, far)) / cell if sigma > least else 0.0
+        )
+    if frame[at.IMAGE_WEIGHT] > 0:
+        cathode = frame[at.TO_REST + 8] * (args.cathode.z - frame[at.CENTRE + 2])
+        frame[at.IMAGE_SHIFT] = 2 * (cathode - frame[at.CORNER + 2]) * frame[at.INV_CELL + 2] - (nodes.z - 1)
+    plan_terms(frame, nodes)
 
 
 LAY_GRID = Loop("space_charge_grid", signature_of(LayGrid), _lay_grid, threads=32)

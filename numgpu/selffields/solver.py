@@ -1,97 +1,240 @@
-"""One bunch's solver: the launches of a solve, in their order."""
+"""One bunch's solver: its groups, and the launches of a solve in their order."""
 
 from __future__ import annotations
 
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from numgpu import collective
-from numgpu.fields import Field, UniformField
+from numgpu.grid import Floats
+from numgpu.numbers.by_setting import Mask, call_where, common, highest, in_any, minimum, where
+from numgpu.numbers.parameters import in_turn, stacked, values_of
 from numgpu.ops.ranks import sum_over_ranks
 from numgpu.particles.columns import Columns
 from numgpu.runtime.arrays import View, view
-from numgpu.runtime.cuda.device import Gpu
-from numgpu.runtime.cuda.graphs import Graph
-from numgpu.runtime.device import Launch, Record, SideBySide
+from numgpu.runtime.arrays.stacks import as_length, in_use
+from numgpu.runtime.device import Launch, Record
 from numgpu.runtime.kernels import Reduction
-from numgpu.selffields import laying, means, rest_frame
-from numgpu.selffields.caveats import Caveats
-from numgpu.selffields.deposit import prepare_deposit
-from numgpu.selffields.field import SelfField, Tables
-from numgpu.selffields.frame import Cathode
-from numgpu.selffields.poisson import Poisson
-from numgpu.selffields.sources import sources_of
-from numgpu.selffields.survey import survey
+from numgpu.selffields import frame as at
+from numgpu.selffields import layer, laying, moments, notes, rest_frame
+from numgpu.selffields.accuracy import direct_sum, grouping, layouts, pace
+from numgpu.selffields.accuracy.layouts import Layout
+from numgpu.selffields.block import FAR, WITH_LAYER
+from numgpu.selffields.deposit import Deposit
+from numgpu.selffields.field import Gather, Tables, gather
+from numgpu.selffields.frame import Nodes
+from numgpu.selffields.poisson import NODE, Poisson
+from numgpu.selffields.sources import OF_LAYER, WHOLE, Pushes, Shares, Sources, sample_of
+
+_WORSE = 1.5
+"""A layout that missed the aim is looked into again when its error has grown so much."""
+
+
+class Model(NamedTuple):
+    """With no `shape`, numgpu chooses. The `current` counts only in a beam that `is_coasting`."""
+
+    shape: Nodes | None
+    current: Any
+    is_coasting: bool
+
+
+class _Group(NamedTuple):
+    shares: Shares
+    sums: View
+    tables: Tables
 
 
 class Solver:
-    """Making it allocates everything and binds every kernel. `field` is that of the latest solve.
+    """`push` is that of the latest solve, for the block that the sources name. All ranks take part."""
 
-    `external` is the field in which the particles move, if they are in a run.
-    """
-
-    def __init__(
-        self, columns: Columns, poisson: Poisson, cathode: float | None, external: Field | None, comm: Any
-    ) -> None:
-        in_run = external is not None
+    def __init__(self, columns: Columns, sources: Sources, model: Model, comm: Any) -> None:
         columns.require_whole(comm, "the space charge would be that of this share")
         self._columns = columns
         self._device = device = columns.device
+        self._sources = sources
+        self._model = model
         self._comm = comm
-        self._frame = poisson.frame
-        self._nodes = poisson.nodes
-        # In the particles' own precision, so that those which start on the cathode are not behind it.
-        self._cathode = Cathode(cathode is not None, float(columns.dtype.type(cathode or 0.0)))
-        self._sources = sources_of(columns, self._cathode, self._frame)
-        self._caveats = Caveats(columns, poisson.quanta, in_run)
-        self.field = SelfField(Tables(self._frame, self._nodes, self._cathode, in_run, *poisson.tables))
-        device.bind(rest_frame.BEGIN_BLOCK)
-        deposit = prepare_deposit(columns, self._sources, self._nodes, poisson.quanta)
-        if comm is not None:
-            deposit.append(functools.partial(sum_over_ranks, device, poisson.quanta, comm))
-        self._launches: list[Launch] = [
-            *self._prepare_frame(external or UniformField()),
-            *self._prepare_grid(),
-            SideBySide(deposit + poisson.forward, poisson.refresh),
-            *poisson.backward,
-        ]
+        self.push = Pushes(*(device.new(columns.n, np.float64) for _ in range(3)))
+        self.notes = device.holding_copy(view(notes.at_first()), np.float64)
+        self.former_push = view(device.zeros(pace.FORMER * pace.SAMPLE, np.float64))
+        self.nearest = WITH_LAYER if sources.cathode.given else FAR
+        self._accepted: Any = layouts.FAIR
+        self._groups: list[_Group] = []
 
-    def join_launches(self) -> None:
-        """Make a solve one launch on a GPU, which pays if many follow. Ranks meet on the host, so cannot."""
-        if isinstance(self._device, Gpu) and self._comm is None:
-            self._launches = [Graph(self._device.context, self._launches, [*self._columns.arrays.values()])]
+    def _solved(self, nearness: int) -> list[_Group]:
+        return [group for group in self._groups if nearness == WITH_LAYER or not group.shares.is_layer]
 
-    def solve(self, time: float, dt: float, steps: int) -> None:
-        """Queue the solve for a block of steps that begins at `time`. All ranks take part."""
-        self._device.foreach(rest_frame.BEGIN_BLOCK, 1, rest_frame.Block(self._frame, time, steps * dt, dt))
-        for launch in self._launches:
+    def tables(self) -> list[Tables]:
+        """Of the first group, and of the others that have particles."""
+        first, *others = (group.tables for group in self._groups)
+        return [first, *(own for own in others if self._device.download(own.frame)[at.QUANTA])]
+
+    def lay_out(self, nodes: Nodes, shares: list[Shares]) -> None:
+        """Allocate all that solves need."""
+        device, cathode = self._device, self._sources.cathode
+        if not self._groups or nodes != self._poisson.nodes:
+            self._groups = []
+            self._poisson: Poisson = Poisson(device, nodes, bool(cathode.given))
+            self._deposit = Deposit(self._columns, nodes, self._poisson.quanta)
+        shares = shares + [OF_LAYER] * cathode.given
+        self._groups = [group._replace(shares=own) for group, own in zip(self._groups, shares, strict=False)]
+        for own in shares[len(self._groups) :]:
+            arrays = [device.new((*nodes, NODE), np.float64) for _ in range(1 + cathode.given)]
+            tables = Tables(view(device.zeros(at.SIZE, np.float64)), nodes, cathode, *arrays)
+            self._groups.append(_Group(own, device.new((1, moments.WIDTH), np.float64), tables))
+
+    def solve(self) -> None:
+        for launch in self.prepare_solve(self.nearest):
             launch()
 
-    def report(self) -> None:
-        """Wait for the solves so far, and warn of what limits their accuracy."""
-        self._caveats.warn()
+    def noted(self) -> list[Any]:
+        """Wait for the solves so far."""
+        return self._device.download(self.notes).tolist()
 
-    def _prepare_frame(self, external: Field) -> list[Launch]:
-        sum_parts, partials = means.prepare_parts(self._columns, self._sources, external)
-        measure, sums = self._prepare_reduction(means.ADD_PARTS, partials.parts, partials)
-        args = rest_frame.ChooseFrame(sums, self._cathode, self._frame, self._caveats.notes)
-        return [sum_parts, *measure, self._device.prepare(rest_frame.CHOOSE_FRAME, 1, args)]
+    def prepare_solve(self, nearness: int) -> list[Launch]:
+        """For settings of up to this nearness. On a GPU the launches allocate nothing and do not wait."""
+        columns, sources = self._columns, self._sources
+        launches: list[Launch] = []
+        if nearness == WITH_LAYER:
+            sums = self._device.new((1, layer.WIDTH), np.float64)
+            launches += self._prepare_reduction(layer.heights(columns.real), columns.n, sources, sums)
+            launches.append(
+                self._device.prepare(layer.SET_LAYER, 1, layer.SetLayer(sums, sources.block, self.notes))
+            )
+        for group in self._solved(nearness):
+            launches += self._prepare_group(group, nearness != FAR)
+        return launches
 
-    def _prepare_grid(self) -> list[Launch]:
-        measure, sums = self._prepare_reduction(survey(self._columns.real), self._columns.n, self._sources)
-        first = laying.LayGrid(sums, False, self._nodes, self._cathode, self._frame, self._caveats.notes)
-        lay_or_narrow = self._device.prepare(laying.LAY_GRID, 1, first)
-        lay = self._device.prepare(laying.LAY_GRID, 1, first._replace(is_last=True))
-        return [*measure, lay_or_narrow] * laying.NARROWINGS + [*measure, lay]
+    def _prepare_group(self, group: _Group, has_image_grid: bool) -> list[Launch]:
+        device, real, n = self._device, self._columns.real, self._columns.n
+        sources, tables = self._sources._replace(shares=group.shares), group.tables
+        frame: Any = tables.frame
+        orient = rest_frame.ChooseFrame(
+            group.sums,
+            sources.cathode,
+            self._model.is_coasting,
+            self._model.current,
+            sources.block,
+            frame,
+            self.notes,
+        )
+        powers = device.new((1, laying.WIDTH), np.float64)
+        lay = laying.LayGrid(
+            powers, tables.nodes, sources.cathode, self._model.is_coasting, sources.block, frame, self.notes
+        )
+        deposit = self._deposit.prepare(sources, frame)
+        if self._comm is not None:
+            deposit.append(functools.partial(sum_over_ranks, device, self._poisson.quanta, self._comm))
+        filled: Any = [tables.own, tables.mirrored][: 1 + has_image_grid]
+        return [
+            *self._prepare_reduction(moments.moments(real), n, sources, group.sums),
+            device.prepare(rest_frame.CHOOSE_FRAME, 1, orient),
+            *self._prepare_reduction(laying.edges(real), n, laying.InFrame(sources, frame), powers),
+            device.prepare(laying.LAY_GRID, 1, lay),
+            *self._poisson.prepare(deposit, frame, filled),
+            device.prepare(gather(real), n, Gather(sources, tables, group is self._groups[0], self.push)),
+        ]
 
-    def _prepare_reduction(self, reduction: Reduction, n: int, args: Record) -> tuple[list[Launch], View]:
-        """The launches that reduce over the particles of all ranks, and where they leave the state."""
-        state = self._device.new((1, reduction.width), np.float64)
+    def prepare_notes(self, nearness: int) -> list[Launch]:
+        """The launches that note how well the latest solve serves its block."""
+        columns, device = self._columns, self._device
+        sample, taken = sample_of(in_use(columns.n)), as_length(minimum(in_use(columns.n), pace.SAMPLE))
+        sums = device.new((1, pace.WIDTH), np.float64)
+        launches: list[Launch] = []
+        groups = self._solved(nearness)
+        for group in groups:
+            sources, frame = self._sources._replace(shares=group.shares), group.tables.frame
+            is_first, is_last = group is groups[0], group is groups[-1]
+            args = pace.Pace(
+                sources,
+                sample,
+                columns.momentum,
+                self.push,
+                self.former_push,
+                is_last,
+                frame,
+                group.sums,
+                self.notes,
+            )
+            note = pace.Note(
+                sums, is_first, is_last, self._model.is_coasting, sources.block, frame, self.notes
+            )
+            launches += self._prepare_reduction(pace.pace(columns.real), taken, args, sums)
+            launches.append(device.prepare(pace.NOTE, 1, note))
+        return launches
+
+    def _prepare_reduction(self, reduction: Reduction, n: int, args: Record, state: View) -> list[Launch]:
+        """Over the particles of all ranks."""
         launch = self._device.prepare_reduction(reduction, n, args, state)
         merge = functools.partial(_merge_ranks, self._columns, reduction, state, self._comm)
-        return [launch] if self._comm is None else [launch, merge], state
+        return [launch] if self._comm is None else [launch, merge]
+
+    def note_as_checked(self, chosen: Mask) -> None:
+        forget = notes.Forget(self.notes, notes.CHANGE_UNCHECKED)
+        self._device.foreach(notes.FORGET, as_length(where(chosen, 1, 0)), forget)
+
+    def improve(self, due: Mask, nearness: int) -> Mask:
+        """Check the latest solve in the settings that are `due`, and tell which have got a new layout."""
+        self.note_as_checked(due)
+        failing = self._check(due, nearness).error > self._accepted
+        if not in_any(failing):
+            return False
+        job = self._columns, self._sources, self._model, self._comm
+        found = iter(call_where(failing, _search, *job))
+        kept = Layout(self._poisson.nodes, grouping.packed(None, False), 0.0)
+        each = [
+            next(found) if fails else kept
+            for fails in np.broadcast_to(values_of(failing), max(1, self._device.settings))
+        ]
+        layout = stacked(each, "a layout") if self._device.settings else each[0]
+        bound = layouts.BOUND_WITH_SHAPE if self._model.shape else layouts.BOUND
+        accepted = np.clip(_WORSE * layout.error, layouts.FAIR, bound)
+        self._accepted = where(failing, accepted, self._accepted)
+        self._adopt(layout._replace(nodes=common(layout.nodes)), failing)
+        return failing
+
+    def _check(self, due: Mask, nearness: int) -> direct_sum.Check:
+        groups: Any = [(self._sources._replace(shares=own.shares), own.tables.frame) for own in self._solved(nearness)]
+        return direct_sum.check(self._columns, groups, self.push, self._model.is_coasting, self._comm, due)
+
+    def _adopt(self, layout: Layout, chosen: Mask) -> None:
+        """The settings that are not `chosen` keep their shares."""
+        columns, device = self._columns, self._device
+        count = int(highest(grouping.groups_in(layout.table)))
+        arrays = [group.shares.values for group in self._groups if group.shares.given]
+        if not in_any(where(chosen, False, True)):
+            arrays = arrays[:count] if count > 1 else []
+        while len(arrays) < count > 1:
+            arrays.append(device.new(columns.n, np.float64))
+            device.copy(arrays[-1], view(np.array(float(len(arrays) == 1))))
+        table = device.holding_copy(view(layout.table), np.float64)
+        scratch = device.new(columns.n, np.float64), device.new(columns.n, np.float64)
+        n = as_length(where(chosen, in_use(columns.n), 0))
+        for number, shares in enumerate(arrays):
+            device.foreach(
+                grouping.sharing(columns.real),
+                n,
+                grouping.Share(self._sources, table, number, *scratch, shares),
+            )
+        self.lay_out(layout.nodes, [Shares(True, shares) for shares in arrays] or [WHOLE])
+
+    def trial(self, layout: Layout) -> tuple[float, Floats]:
+        collective.together(self._comm, lambda: self._adopt(layout, True))
+        self.solve()
+        error, rows = self._check(True, self.nearest)
+        return error, self._device.download(rows)
+
+
+def first_shape(columns: Columns, model: Model, comm: Any) -> Nodes:
+    count = in_use(columns.n) if comm is None else sum(comm.allgather(columns.n))
+    return model.shape or common(in_turn(layouts.usual_shape, count, model.is_coasting))
+
+
+def _search(columns: Columns, sources: Sources, model: Model, comm: Any) -> Layout:
+    solver = collective.together(comm, lambda: Solver(columns, sources, model, comm))
+    return layouts.best_layout(solver.trial, first_shape(columns, model, comm), model.shape is not None)
 
 
 def _merge_ranks(columns: Columns, reduction: Reduction, state: View, comm: Any) -> None:

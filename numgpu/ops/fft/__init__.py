@@ -5,12 +5,11 @@ from __future__ import annotations
 from numgpu.ops.fft.on_cpu import CpuTransforms
 from numgpu.ops.fft.on_gpu import GpuTransforms
 from numgpu.ops.fft.transforms import Transforms, Triple
-from numgpu.runtime.arrays import View
 from numgpu.runtime.device import Device
 
 __all__ = ["Transforms", "Triple", "transforms_of"]
 
 
-def transforms_of(device: Device, source: View, period: Triple) -> Transforms:
-    """Plan the transforms of a float64 array with three axes, which zeros extend to the shape `period`."""
-    return (CpuTransforms if device.gpu is None else GpuTransforms)(device, source, period)
+def transforms_of(device: Device, shape: Triple, period: Triple, count: int) -> Transforms:
+    """Plan the transforms of `count` float64 arrays of a shape, which zeros extend to the `period`."""
+    return (CpuTransforms if device.gpu is None else GpuTransforms)(device, shape, period, count)

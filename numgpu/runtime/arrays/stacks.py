@@ -105,3 +105,8 @@ class Stack(View):
 
     def __index__(self) -> int:
         return self.address.__index__()
+
+
+def all_settings(array: View) -> View:
+    """With a first axis of settings if it is a Stack, and else the array itself."""
+    return array.whole if isinstance(array, Stack) else array

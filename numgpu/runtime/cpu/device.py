@@ -112,8 +112,8 @@ class Cpu(Device):
         if n:
             share(self.bind(loop).with_arguments(args), n, grain or loop.grain)
 
-    def prepare(self, loop: Loop, n: int, args: Record) -> Launch:
-        return functools.partial(share, self.bind(loop).with_arguments(args), n, loop.grain)
+    def prepare(self, loop: Loop, n: int, args: Record, grain: int | None = None) -> Launch:
+        return functools.partial(share, self.bind(loop).with_arguments(args), n, grain or loop.grain)
 
     def prepare_reduction(self, reduction: Reduction, n: int, args: Record, states: View) -> Launch:
         self.bind(reduction)
@@ -129,8 +129,13 @@ class Cpu(Device):
     def foreach_by_setting(
         self, loop: Loop, counts: Integers, args: Record, grain: int | None = None
     ) -> None:
-        call, grain = self.bind_by_setting(loop).by_setting(args, len(counts)), grain or loop.grain
-        _share_settings(lambda k, n, sharing: sharing(call(k), n, grain), counts, grain)
+        self.prepare_loop_by_setting(loop, counts, args, grain)()
+
+    def prepare_loop_by_setting(
+        self, loop: Loop, counts: Integers, args: Record, grain: int | None = None
+    ) -> Launch:
+        call, least = self.bind_by_setting(loop).by_setting(args, len(counts)), grain or loop.grain
+        return lambda: _share_settings(lambda k, n, sharing: sharing(call(k), n, least), counts, least)
 
     def prepare_by_setting(
         self, reduction: Reduction, counts: Integers, args: Record, states: View

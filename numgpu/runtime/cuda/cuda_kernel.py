@@ -18,12 +18,16 @@ class CudaKernel(Kernel):
     It is called only when the disk cache misses, so it is the place to import Numba. What it closes over is
     part of the cache's key. `without_shuffles` stands in where the toolkit lacks the `_sync` intrinsics.
     With `of_one_setting`, the PTX is that kernel's, rewritten for a scan.
+
+    One that has `threads` in a block takes n and a record, and can be prepared as a Loop is. The threads of
+    its last block that are beyond n run too.
     """
 
     make: Callable[[], Any]
     max_registers: int | None = None
     without_shuffles: CudaKernel | None = None
     of_one_setting: CudaKernel | None = None
+    threads: int = 0
 
     def parameter_types(self, types: Any) -> tuple[Any, ...]:
         """The type of each parameter, from the compiler's `types` module."""

@@ -19,6 +19,7 @@ from numgpu.runtime.cuda.array import DeviceArray
 from numgpu.runtime.cuda.binder import Binder
 from numgpu.runtime.cuda.by_setting import Settings
 from numgpu.runtime.cuda.context import Context
+from numgpu.runtime.cuda.cuda_kernel import CudaKernel
 from numgpu.runtime.cuda.launch import Dim3, Function, PreparedLaunch
 from numgpu.runtime.cuda.mailbox import Mailbox
 from numgpu.runtime.cuda.memory import Pool
@@ -157,16 +158,18 @@ class Gpu(Device):
         if n:
             self.binder.bind(loop).launch(*self._shape_of(loop, n), (n, args))
 
-    def _shape_of(self, loop: Loop, n: int) -> tuple[Dim3, Dim3]:
+    def _shape_of(self, loop: Loop | CudaKernel, n: int) -> tuple[Dim3, Dim3]:
         """The grid and the block."""
-        if loop.in_teams and n <= teams.TEAMS_A_MULTIPROCESSOR * self.context.multiprocessors:
+        in_teams = isinstance(loop, Loop) and loop.in_teams
+        if in_teams and n <= teams.TEAMS_A_MULTIPROCESSOR * self.context.multiprocessors:
             each = loop.threads // teams.TEAM
             return (-(-n // each), 1, 1), (teams.TEAM, each, 1)
         return (-(-n // loop.threads), 1, 1), (loop.threads, 1, 1)
 
-    def prepare(self, loop: Loop, n: int, args: Record) -> PreparedLaunch:
-        blocks = -(-n // loop.threads)
-        return PreparedLaunch(self.bind(loop), (blocks, 1, 1), (loop.threads, 1, 1), (n, args))
+    def prepare(
+        self, loop: Loop | CudaKernel, n: int, args: Record, grain: int | None = None
+    ) -> PreparedLaunch:
+        return PreparedLaunch(self.bind(loop), *self._shape_of(loop, n), (n, args))
 
     def prepare_reduction(self, reduction: Reduction, n: int, args: Record, states: View) -> PreparedLaunch:
         parameters = (n, args, self._scratch, Output(WRITE_STATE, states, None, None, None))
@@ -180,10 +183,21 @@ class Gpu(Device):
     def foreach_by_setting(
         self, loop: Loop, counts: Integers, args: Record, grain: int | None = None
     ) -> None:
-        if most := int(counts.max()):
-            grid, block = self._shape_of(loop, len(counts) * most)
-            settings = self._settings(loop, most, _ALL_BLOCKS, Varied("n", counts), args)
-            self.bind_by_setting(loop).launch(grid, block, (settings,))
+        if counts.any():
+            self.prepare_loop_by_setting(loop, counts, args)()
+
+    def prepare_loop_by_setting(
+        self, loop: Loop | CudaKernel, counts: Integers, args: Record, grain: int | None = None
+    ) -> Launch:
+        """A Loop's settings may share a block. Another kernel's threads work together, so they may not."""
+        most = int(counts.max())
+        blocks: Any = _ALL_BLOCKS
+        if isinstance(loop, CudaKernel):
+            most += -most % loop.threads
+            blocks = Varied("blocks", -(-counts // loop.threads))
+        settings = self._settings(loop, most, blocks, Varied("n", counts), args)
+        shape = self._shape_of(loop, len(counts) * most)
+        return PreparedLaunch(self.bind_by_setting(loop), *shape, (settings,))
 
     def prepare_by_setting(
         self, reduction: Reduction, counts: Integers, args: Record, states: View

@@ -7,7 +7,6 @@ thousand. A step knows nothing of those before it, so it is divided only where t
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -18,8 +17,6 @@ from numgpu.physics.primitives import dot, scale
 from numgpu.tracking.integrators.drift_kick_drift import State, loses_energy
 from numgpu.tracking.integrators.integrator import Integrator, Substep
 
-TURN, MAP, LENS = range(3)
-"""What a step is too long for. A push by E counts as a turn."""
 _LEAST_SLOWING = np.float32(0.02)
 """Of the square of the speed along z. A well that has steps divided by its length takes more."""
 _ROUNDING = np.float32(1e-5)
@@ -43,24 +40,19 @@ def _may_have_come_round(after: State, part: Substep, resolution: Resolution) ->
     return not is_passing and abs(part.t) > resolution.most_parts * part.fraction * abs(part.dt)
 
 
-@functools.cache
+@jitable
+def _is_refused(before: State, after: State, is_turn: bool, part: Substep, resolution: Resolution) -> bool:
+    if _may_have_come_round(after, part, resolution):
+        return True
+    return loses_energy(before, after) if is_turn else _loses_speed(before, after)
+
+
+_never = jitable(lambda before, after, is_turn, part, resolution: False)
+
+
 def refusing(integrator: Integrator) -> Callable[..., bool]:
-    """`is_refused(before, after, cause, part, may_repeat, resolution)`, for a step that needs such a `part`.
+    """`is_refused(before, after, is_turn, part, resolution)`, for a step that needs such a `part`.
 
-    A force that is held is not divided, so with one `may_repeat` tells what the rest of the field does.
+    It is too long for a turn, as which a push by E counts, or else for a map or a lens.
     """
-    if not integrator.divides:
-        return jitable(lambda before, after, cause, part, may_repeat, resolution: False)
-    holds = integrator.held is not None
-
-    @jitable
-    def is_refused(
-        before: State, after: State, cause: int, part: Substep, may_repeat: bool, resolution: Resolution
-    ) -> bool:
-        if _may_have_come_round(after, part, resolution):
-            return True
-        if cause == TURN:
-            return may_repeat if holds else loses_energy(before, after)
-        return (holds and cause == LENS) or _loses_speed(before, after)
-
-    return is_refused
+    return _is_refused if integrator.divides else _never

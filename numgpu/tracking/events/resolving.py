@@ -20,19 +20,14 @@ _AIM = 0.5
 
 
 @functools.cache
-def resolving(integrator: Integrator) -> Callable[..., tuple[float, bool]]:
-    """`share_to_try(resolution, before, after, constants, fraction)`, which is 1 if the substep may stand.
-
-    It also gives whether that is too long for a lens.
-    """
+def resolving(integrator: Integrator) -> Callable[..., float]:
+    """`share_to_try(resolution, before, after, constants, fraction)`, which is 1 if the substep may stand."""
     turning = integrator.turning
     if turning is None:
-        return jitable(lambda resolution, before, after, constants, fraction: (1.0, False))
+        return jitable(lambda resolution, before, after, constants, fraction: 1.0)
 
     @jitable
-    def share_to_try(
-        table: Resolution, before: Any, after: Any, constants: Any, fraction: float
-    ) -> tuple[float, bool]:
+    def share_to_try(table: Resolution, before: Any, after: Any, constants: Any, fraction: float) -> float:
         here = stride_at(table, np.float64(value_of(before.x[2])))
         excess = abs(np.float64(value_of(after.x[2] - before.x[2]))) / here.z
         per_tesla, length = turning(after, constants)
@@ -40,6 +35,6 @@ def resolving(integrator: Integrator) -> Callable[..., tuple[float, bool]]:
         if here.thickness * per_tesla > WIDEST_PHASE**2 * length:  # a thin lens needs only one kick
             in_lens = fraction * math.sqrt(here.gradient * per_tesla * length) / WIDEST_PHASE
         excess = max(excess, in_lens)
-        return _AIM / excess if excess > 1.0 else 1.0, in_lens > 1.0
+        return _AIM / excess if excess > 1.0 else 1.0
 
     return share_to_try

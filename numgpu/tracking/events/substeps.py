@@ -56,7 +56,7 @@ from numgpu.tracking.events import chords
 from numgpu.tracking.events.chords import share_on_chord
 from numgpu.tracking.events.crossings import crossing_recorder
 from numgpu.tracking.events.landing import OVERLAP, on_path
-from numgpu.tracking.events.repetition import LENS, MAP, TURN, refusing
+from numgpu.tracking.events.repetition import refusing
 from numgpu.tracking.events.resolving import resolving
 from numgpu.tracking.events.times import next_snapshot
 from numgpu.tracking.integrators.integrator import MOST_SUBSTEPS, TOO_LONG, UNSURE, Move, Substep, time_at
@@ -100,8 +100,7 @@ def step_in_substeps(variant: Variant) -> Callable[..., Any]:
         return jitable(
             lambda state, _, cache, near, t, done, end, i, run: (state, cache, near, NON_FINITE, t)
         )
-    as_it_is = jitable(lambda state, constants, field, substep: (field, False))
-    read_once, advance, land = integrator.held or (as_it_is, integrator.advance, integrator.land)
+    advance, land = integrator.advance, integrator.land
     coast = integrator.coast
     interpolate = integrator.interpolate
     first_stop = on_path(integrator, surfaces.first_met)
@@ -144,7 +143,7 @@ def step_in_substeps(variant: Variant) -> Callable[..., Any]:
         cuts_left = np.int32(_SPARE_CUTS + 4 * faces.length)
         done = fraction_of_step(done)
         fraction = rest = end - done
-        field, may_repeat = read_once(state, constants, run.field, Substep(t, run.clock.dt, done, rest))
+        field = run.field
         lost = nothing
         is_divided = is_aimed = False
         shortest = 0.0
@@ -163,15 +162,15 @@ def step_in_substeps(variant: Variant) -> Callable[..., Any]:
                     fraction = _even_share(rest, longest)
             substep = Substep(t, run.clock.dt, done, fraction)
             after, path, cache, taken, status = advance(state, constants, kept(cache), field, substep)
-            cause = TURN
+            is_turn = True
             if is_cut and (status == UNSURE or (outruns_a_map and status == 0)):
-                share, is_in_lens = share_to_try(run.resolution, state, after, constants, value_of(fraction))
+                share = share_to_try(run.resolution, state, after, constants, value_of(fraction))
                 taken *= share
                 status = TOO_LONG if share < 1.0 else 0
-                cause = LENS if is_in_lens else MAP
+                is_turn = False
             if divides and status == TOO_LONG and not is_divided:
                 part = Substep(t, run.clock.dt, 0.0, value_of(taken))
-                if is_refused(state, after, cause, part, may_repeat, run.resolution):
+                if is_refused(state, after, is_turn, part, run.resolution):
                     return state, kept(cache), near, INVALID, time_at(substep, 0.0)
             if divides and (status == TOO_LONG or longest < 1.0 or (has_switches and not is_aimed)):
                 shortened = np.int32(shortened + 1)

@@ -3,30 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
-from numgpu import checks, collective, reductions
-from numgpu.errors import SpaceChargeWarning
+from numgpu import checks
 from numgpu.fields.base import Field
 from numgpu.guiding import GuidingCentres, conversions
 from numgpu.guiding.limits import DESCRIPTIONS
 from numgpu.numbers.by_setting import in_any, total
 from numgpu.particles import any_columns_of
-from numgpu.particles.columns import Columns
-from numgpu.selffields import SpaceCharge
 from numgpu.surfaces.screens import Screen
 from numgpu.tracking.host.orbits import Orbits
 from numgpu.tracking.integrators.chosen_steps import MOST_TRIES
 from numgpu.tracking.integrators.integrator import MOST_SUBSTEPS
-
-FEWEST_SOLVES_IN_EMISSION = 15
 
 
 def step_too_long(count: int, dt: float) -> str:
     return (
         f"dt = {dt:.3g} s is too long for {count:,} particle(s) to follow their gyration, a push by E, a "
         f"lens, a map or the jumps of a function. A step is not divided into over {MOST_SUBSTEPS:,} parts, "
-        "nor where the errors would add up: in a trap, a wave, a ring or with space charge. Shorten dt, or "
+        "nor where the errors would add up: in a trap, a wave or a ring. Shorten dt, or "
         "leave it out and pass duration=. In a very strong field, put a stop before it or track "
         "GuidingCentres."
     )
@@ -38,26 +32,6 @@ def too_many_tries(count: int, dt: float) -> str:
         f"{abs(dt):.3g} s. Put a stop before the singular place, or smooth the field. For so many gyrations "
         "or periods, pass a shorter dt with the tolerance, or track GuidingCentres."
     )
-
-
-def warn_of_few_solves(columns: Columns, space_charge: SpaceCharge, dt: float, comm: Any) -> None:
-    """Of an emission, over all ranks, that the solves for the bunch's own field do not resolve."""
-
-    def first_and_last() -> list[float]:
-        births = columns.birth_times.values
-        return [reductions.min(births), reductions.max(births)] if columns.has_births and columns.n else []
-
-    if space_charge.cathode is None:
-        return
-    ends = [time for of_rank in collective.from_all(comm, first_and_last) for time in of_rank]
-    duration = max(ends) - min(ends) if ends else 0.0
-    solves = duration / (space_charge.every * dt)
-    if 0 < solves < FEWEST_SOLVES_IN_EMISSION and max(ends) > columns.time.get():
-        checks.warn(
-            f"the emission lasts {duration:.3g} s, in which the space charge is solved for {solves:.2g} "
-            f"times: for 50 solves, make every × dt {duration / 50:.3g} s until the last birth",
-            SpaceChargeWarning,
-        )
 
 
 def warn_of_another_field(g: GuidingCentres, field: Field) -> None:

@@ -50,7 +50,9 @@ from numgpu.surfaces.first_met import ARRIVED
 from numgpu.surfaces.stops import Plane
 from numgpu.tracking.host import caveats, starts
 from numgpu.tracking.host.approach import Watch
+from numgpu.tracking.host.blocks import new_run
 from numgpu.tracking.host.orbits import Orbits
+from numgpu.tracking.host.own_field import OwnField
 from numgpu.tracking.host.plan import Plan
 from numgpu.tracking.host.run import Run
 from numgpu.tracking.host.schedule import ROWS
@@ -82,6 +84,8 @@ def track_until(options: Tracker, has_dt: bool) -> Orbits:
         del trial
         journey.record(first_arrival)
     journey.finish()
+    if journey.own_field:
+        journey.own_field.finish()
     orbits = journey.result()
     journey.hand_over(p, orbits.arrived)
     caveats.warn_of_losses(orbits, options.screens, ())
@@ -98,7 +102,7 @@ class _Journey:
         self._p: Particles = collective.together(comm, options.p.copy)
         seen_at = self._p.plane
         self._spread = 0.0
-        if any(collective.from_all(comm, lambda: self._p.time_offset is not None)):
+        if has_offsets := any(collective.from_all(comm, lambda: self._p.time_offset is not None)):
             self._p.births_from_offsets(comm=comm)
             self._spread = max(collective.from_all(comm, lambda: _last_start(self._p))) - self._p.time
         assert isinstance(options.until, Plane)
@@ -118,6 +122,7 @@ class _Journey:
         self._distance = maximum(self._watch.distance, _LEAST_SIZE)
         self._longest = self._size / ROWS if plan.has_unbounded_detail else math.inf
         self._screens = collective.together(comm, lambda: ScreenRecorder(self._p, options.screens))
+        self.own_field = OwnField(options, unborn_fly=has_offsets) if options.space_charge else None
         self._rows = self._leg(options, 0)
         self._legs: list[Run] = []
         collective.require_same(comm, self._rows.shared)
@@ -143,7 +148,8 @@ class _Journey:
 
     def _leg(self, options: Tracker, steps: int) -> Run:
         return collective.together(
-            options.comm, lambda: Run(Plan(options, longest=self._longest), steps, self._screens)
+            options.comm,
+            lambda: new_run(Plan(options, longest=self._longest), steps, self.own_field, self._screens),
         )
 
     def _take(self, options: Tracker, dt: float, steps: int) -> Run:

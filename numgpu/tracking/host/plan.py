@@ -23,11 +23,7 @@ from numgpu.particles.births import OUT_OF_STEP
 from numgpu.physics.primitives import C
 from numgpu.runtime.device import Record
 from numgpu.runtime.kernels import Kernel
-from numgpu.runtime.tables import Pair
 from numgpu.runtime.user_code.program import blaming, sites_of
-from numgpu.selffields.field import UNSOLVED
-from numgpu.selffields.kernels import solver_kernels
-from numgpu.selffields.means import sum_parts
 from numgpu.surfaces.face_table import tabulate_faces
 from numgpu.surfaces.first_met import ARRIVED, LEFT_GRID, surface_test
 from numgpu.surfaces.stops import Plane
@@ -35,12 +31,12 @@ from numgpu.tracking.events.times import times_of
 from numgpu.tracking.host.approach import approach_kernel
 from numgpu.tracking.host.census import CENSUS
 from numgpu.tracking.host.ordering import MARK_NEEDED, ordering_kernels
-from numgpu.tracking.host.own_field import OwnField
+from numgpu.tracking.host.own_field import own_field_kernels
 from numgpu.tracking.integrators.chosen_steps import ChosenSteps, chosen_steps
 from numgpu.tracking.integrators.drift_kick_drift import drift_kick_drift, orbit_columns
 from numgpu.tracking.integrators.guiding_centre import TOLERANCE_ONCE_CUT, CentreSteps, guiding_centre
-from numgpu.tracking.integrators.in_own_field import in_own_field
 from numgpu.tracking.kernel.arguments import Variant
+from numgpu.tracking.kernel.in_blocks import with_push
 from numgpu.tracking.kernel.loop import tracking_kernel
 from numgpu.tracking.recorders.screen_beams import LOCATE, MARK_FILLED
 from numgpu.tracking.recorders.statistics import statistics_kernels
@@ -56,8 +52,7 @@ _CHOSEN_STEP = 4096
 class Plan:
     """The kernel, with the records of the particles, the field and the stops on the particles' device.
 
-    One step may take as long as `cost` plain ones. A run with space charge needs its
-    `own_field`. No chosen step goes further than `longest` along an axis, in m.
+    One step may take as long as `cost` plain ones. No chosen step goes further than `longest` along an axis, in m.
     """
 
     state: Record
@@ -67,16 +62,16 @@ class Plan:
         self,
         options: Tracker,
         numbers: Numbers | None = None,
-        own_field: OwnField | None = None,
         longest: float = math.inf,
     ) -> None:
         self.options = options
         self.columns = columns = any_columns_of(options.p)
         self.numbers = numbers = numbers or plain(columns.real)
         device = columns.device.shared
-        self.own_field = own_field
         field = options.field
         sampler, self.field = field._sampling(device, numbers)
+        if options.space_charge:
+            sampler = with_push(sampler, numbers)
         if isinstance(options.p, GuidingCentres):
             integrator = guiding_centre(sampler, options.tolerance is not None)
             tolerance = TOLERANCE_ONCE_CUT if options.tolerance is None else options.tolerance
@@ -87,12 +82,9 @@ class Plan:
             state = columns.position, columns.momentum, columns.species
             self.state = ChosenSteps(*state, options.tolerance, longest, strides_of(field, device), faces)
         else:
-            scheme = in_own_field if options.space_charge else drift_kick_drift
-            integrator = scheme(options.pusher, bool(options.radiation_reaction), sampler, numbers)
+            integrator = drift_kick_drift(options.pusher, bool(options.radiation_reaction), sampler, numbers)
             self.resolution = resolution_of(field, device)
             self.state = orbit_columns(columns, options.dt, self.resolution.gradient)
-        if options.space_charge:
-            self.field = Pair(self.field, own_field.tables if own_field else UNSOLVED)
         self.timing = field._timing()
         self.times = times_of(self.timing, options.dt, integrator.adaptive, device)
         is_divided = lowest(self.times.longest) < 1
@@ -114,7 +106,13 @@ class Plan:
         is_cut = self.faces or jumps or outruns_a_map
         splits_steps = bool(is_cut or options.screens or columns.birth_times.given or integrator.adaptive)
         self.variant = Variant(
-            integrator, test, splits_steps, bool(is_divided or self.times.length), switches, outruns_a_map
+            integrator,
+            test,
+            splits_steps,
+            bool(is_divided or self.times.length),
+            switches,
+            outruns_a_map,
+            in_blocks=bool(options.space_charge),
         )
         self.kernel = tracking_kernel(self.variant)
         self.users = sampler.users + test.users + switches.users
@@ -146,14 +144,10 @@ class Plan:
             kernels += MARK_NEEDED, FIND_TRUE
         kernels += [CENSUS, OUT_OF_STEP] if columns.birth_times.given else [CENSUS]
         with blaming(self.users):
+            device = columns.device
             if options.space_charge:
-                external, _ = options.field._sampling(columns.device, self.numbers)
-                kernels.insert(0, sum_parts(external, columns.real))
-                columns.device.bind_with_help(kernels, _space_charge_kernels, columns.real)
+                place = "cpu" if device.gpu is None else "gpu scan" if device.settings else "gpu"
+                device.bind_with_help(kernels, own_field_kernels, columns.real, place)
             else:
                 for kernel in kernels:
-                    columns.device.bind(kernel)
-
-
-def _space_charge_kernels(real: str) -> list[Kernel]:
-    return [CENSUS, OUT_OF_STEP, *solver_kernels(real)]
+                    device.bind(kernel)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import time
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from numgpu import checks, collective
@@ -31,6 +33,11 @@ from numgpu.tracking.recorders.screen_beams import ScreenRecorder
 from numgpu.tracking.recorders.statistics import NO_SNAPSHOTS, StatisticsRecorder
 
 _STEPS_WORTH_A_THREAD = 1 << 12
+
+
+def grain_for(steps: int) -> int:
+    """How many particles are worth a thread of the CPU."""
+    return max(1, _STEPS_WORTH_A_THREAD // max(steps, 1))
 
 
 class Run:
@@ -79,14 +86,12 @@ class Run:
             snapshots=snapshots,
         )
         self._order = WorkOrder(columns, plan.cell_grid, self.arguments)
-        if plan.own_field:
-            plan.own_field.expect(self._steps)
         self.census = Census(columns)
 
     def shared(self) -> dict[str, Any]:
         """What ranks must agree on. They meet at each row of statistics, each solve and the screens."""
         options = self._options
-        same: dict[str, Any] = {"stats": bool(options.stats), "space_charge": options.space_charge}
+        same: dict[str, Any] = {"stats": bool(options.stats)}
         if options.stats or options.space_charge:
             same |= {"dt": self._clock.dt, "steps": self._steps}
         if options.stats:
@@ -97,31 +102,33 @@ class Run:
 
     def go(self, progress: bool | None) -> None:
         """With `progress` None, the bar shows on a terminal, after a second."""
-        plan = self._plan
-        comm = self._options.comm
-        length = pacing.first_length(plan.columns.device, plan.columns.n, bool(plan.users))
-        length = max(1, int(length / plan.cost))
         part = scanning.current()
         style = {"unit": "step", "unit_scale": True, "delay": 0 if progress else 1, "leave": not part}
         progress = part.progress if part and progress is None else progress
         with progress_bar(self._steps, progress, **style) as report:
             if self._statistics:
                 self._statistics.catch_up(0)
-            while True:
-                steps = self._next_length(length)
-                started = time.perf_counter()
-                with SignalsHeld():
-                    self._launch(steps)
-                self.census.wait()
-                if plan.own_field:
-                    plan.own_field.report()
-                report(steps)
-                # Other ranks wait for this one's statistics until the end.
-                if self._done == self._steps or ((self._fault or self._is_refused()) and comm is None):
-                    break
-                if steps == length:
-                    length = pacing.next_length(length, time.perf_counter() - started)
-        collective.together(comm, self._raise_any_fault)
+            self._take_steps(report)
+        collective.together(self._options.comm, self._raise_any_fault)
+
+    def _take_steps(self, report: Callable[[int], Any]) -> None:
+        plan = self._plan
+        length = pacing.first_length(plan.columns.device, plan.columns.n, bool(plan.users))
+        length = max(1, int(length / plan.cost))
+        while True:
+            steps = self._next_length(length)
+            started = time.perf_counter()
+            with SignalsHeld():
+                self._launch(steps)
+            self.census.wait()
+            report(steps)
+            # Other ranks wait for this one's statistics until the end.
+            if self._done == self._steps or (
+                (self._fault or self._is_refused()) and self._options.comm is None
+            ):
+                break
+            if steps == length:
+                length = pacing.next_length(length, time.perf_counter() - started)
 
     def _raise_any_fault(self) -> None:
         keeps_p = self._options.until is not None
@@ -153,20 +160,21 @@ class Run:
             steps = min(steps, self._statistics.steps_until_full(self._done))
         return steps
 
-    def _launch(self, steps: int) -> None:
-        columns = self._columns
-        own_field = self._plan.own_field
-        span = range(self._done, self._done + steps)
+    @contextlib.contextmanager
+    def _watching_functions(self) -> Iterator[None]:
+        """The failure of a user's function is kept for the run's end."""
         try:
-            with faults.watching(columns.device, self._plan.sites):
-                if own_field and steps and (self.census.moving or self._options.comm is not None):
-                    own_field.advance(self._advance, self._clock, span, self._steps)
-                else:
-                    self._advance(span.start, span.stop)
+            with faults.watching(self._columns.device, self._plan.sites):
+                yield
         except FunctionError as error:
             if not self._plan.sites:
                 raise
             self._fault = self._fault or error
+
+    def _launch(self, steps: int) -> None:
+        columns = self._columns
+        with self._watching_functions():
+            self._advance(self._done, self._done + steps)
         self._done += steps
         columns.time.set(time_of(self._clock, minimum(self._own_steps, self._done)))
         if self._statistics:
@@ -175,7 +183,7 @@ class Run:
 
     def _advance(self, first: int, last: int) -> None:
         columns = self._columns
-        grain = max(1, _STEPS_WORTH_A_THREAD // max(last - first, 1))
+        grain = grain_for(last - first)
         first, last = minimum(self._own_steps, first), minimum(self._own_steps, last)
         span = Span(first, last, row=-(-first // self.arguments.every))
         args = TrackingLaunch(self.arguments, span, self._order.arguments)

@@ -15,7 +15,6 @@ from numgpu.numbers import parameter_checks, scanning
 from numgpu.numbers.by_setting import highest
 from numgpu.numbers.projection import settings_in
 from numgpu.particles import Particles, any_columns_of, births
-from numgpu.particles.duplicates import require_distinct
 from numgpu.physics.primitives import C
 from numgpu.physics.pushers import PUSHERS
 from numgpu.selffields import SpaceCharge
@@ -23,6 +22,7 @@ from numgpu.surfaces.face_gaps import require_resolved
 from numgpu.surfaces.screens import as_screen
 from numgpu.surfaces.stops import Plane, Stop, StopWhere
 from numgpu.tracking.host import caveats, starts
+from numgpu.tracking.host.blocks import new_run
 from numgpu.tracking.host.journey import track_until
 from numgpu.tracking.host.orbits import Orbits
 from numgpu.tracking.host.own_field import OwnField
@@ -142,7 +142,9 @@ class Tracker:
             return dataclasses.replace(self, **changes).run(steps)
         self._join_scan(steps)
         timed = collective.together(self.comm, lambda: self._timed(self.steps if steps is None else steps))
-        collective.require_same(self.comm, lambda: {"until": repr(self.until)})
+        collective.require_same(
+            self.comm, lambda: {"until": repr(self.until), "space_charge": self.space_charge}
+        )
         timed = collective.together(self.comm, timed._clear_of_stops)
         return timed._go() if self.until is None else track_until(timed, self.dt is not None)
 
@@ -153,8 +155,6 @@ class Tracker:
             return
         if self.comm is not None:
             scanning.refuse("in a scan each rank tracks whole beams: pass comm= to the scan alone")
-        elif self.space_charge is not None and settings_in(arguments):
-            scanning.refuse("a scan cannot take space charge yet: loop over the settings")
         elif settings_in(arguments):
             any_columns_of(self.p).vary_with(arguments)
 
@@ -176,13 +176,11 @@ class Tracker:
         return self._changed(stop=starts.stops_behind(self.p, self.field, self.stop, self.dt))
 
     def _go(self) -> Orbits:
-        run = collective.together(self.comm, self._new_run)
+        own_field = OwnField(self) if self.space_charge else None
+        run = collective.together(self.comm, lambda: self._new_run(own_field))
         if self.comm is not None:
             births.require_one_clock(any_columns_of(self.p), self.comm)
             collective.require_same(self.comm, run.shared)
-        if self.space_charge:
-            require_distinct(any_columns_of(self.p), self.comm, "the space charge would count")
-            caveats.warn_of_few_solves(any_columns_of(self.p), self.space_charge, self.dt, self.comm)
         try:
             run.go(self.progress)
         except KeyboardInterrupt as interrupt:
@@ -212,8 +210,6 @@ class Tracker:
         plan = Plan(timed)
         require_resolved(plan.faces, plan.columns.real, math.inf if self.dt is None else C * abs(self.dt))
         plan.bind()
-        if self.space_charge:
-            OwnField(self)  # which refuses now what cannot be solved
 
     def _refuse_options_of_the_other_kind(self) -> None:
         if isinstance(self.p, GuidingCentres):
@@ -229,10 +225,10 @@ class Tracker:
                     f"guiding centres take no {' or '.join(given)}: leave that out, or track "
                     "g.to_particles(field, gyrophase)"
                 )
-        elif self.space_charge and (self.tolerance is not None or self.until is not None):
+        elif self.space_charge and self.tolerance is not None and self.space_charge.every != 1:
             raise ValueError(
-                "space charge needs all particles to take the same steps to the end: pass dt, with steps or "
-                "duration and no tolerance, and a Plane among the screens in place of until"
+                f"every={self.space_charge.every} counts steps of dt, and this run chooses its own steps and "
+                "when to solve: leave out `every`, or pass dt and no tolerance"
             )
         elif self.tolerance is not None and self.pusher != Tracker.pusher:
             raise ValueError(f"the pusher {self.pusher!r} has a fixed step: pass dt and no tolerance with it")
@@ -241,11 +237,11 @@ class Tracker:
                 "float32 particles cannot hold a tolerance: make them in float64, or pass dt and no tolerance"
             )
 
-    def _new_run(self) -> Run:
+    def _new_run(self, own_field: OwnField | None) -> Run:
         if (steps := self.steps) is None:
             raise TypeError("the run has no end: pass until= a z in m, duration= in s, or dt and steps")
-        plan = Plan(self, own_field=OwnField(self) if self.space_charge else None)
-        run = Run(plan, steps)
+        plan = Plan(self)
+        run = new_run(plan, steps, own_field)
         if isinstance(self.p, GuidingCentres):
             require_physical(any_columns_of(self.p))
             caveats.warn_of_another_field(self.p, self.field)

@@ -74,19 +74,6 @@ class Stages(NamedTuple):
     finish: Callable[..., Any]
 
 
-class Held(NamedTuple):
-    """For a field of which a part is read only once in a step, however that is divided.
-
-    `read(state, constants, field, substep)` reads it for the rest of a step. It gives the record that this
-    `advance` and this `land` take in the place of the field's, and whether the rest of the field turns or
-    slows the particle too much for a step to be divided.
-    """
-
-    read: Callable[..., Any]
-    advance: Callable[..., Any]
-    land: Callable[..., Any]
-
-
 @jitable
 def _x_and_u(state: Any) -> tuple[Any, ...]:
     return state.x[0], state.x[1], state.x[2], state.u[0], state.u[1], state.u[2]
@@ -144,7 +131,6 @@ class Integrator:
     turning: Callable[..., tuple[float, float]] | None = None
     carried: Callable[..., Any] | None = None
     stages: Stages | None = None
-    held: Held | None = None
     adaptive: bool = False
     divides: bool = False
     curved: bool = False

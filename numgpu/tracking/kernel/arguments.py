@@ -24,7 +24,7 @@ class Variant(NamedTuple):
     Only one that `splits_steps` knows of faces, `switches`, screens, births and adaptive steps, and only one
     that `follows_time` of the run's `times`. With `outruns_a_map`, a step at the speed of light would be too
     long for the `resolution`. `process(state, constants, step, i, run)` gives particle i's state once that
-    step is accepted.
+    step is accepted. With space charge, the steps are taken `in_blocks`.
     """
 
     integrator: Integrator
@@ -34,6 +34,7 @@ class Variant(NamedTuple):
     switches: SurfaceTest = NO_SURFACES
     outruns_a_map: bool = False
     process: Callable[..., Any] | None = None
+    in_blocks: bool = False
 
 
 class Tracking(NamedTuple):

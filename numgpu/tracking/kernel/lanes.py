@@ -209,3 +209,16 @@ def in_lanes(variant: Variant, track: Callable[..., None], may_raise: bool) -> S
                 step_alone(particle_of(args.order, thread), args.run, rest)
 
     return SimdLoop(run_lanes, lanes, (real, reals_size), ("i8", _INTEGERS))
+
+
+def one_by_one(track: Callable[..., None]) -> SimdLoop:
+    """Without vectors, but so that a function that fails ends only its own particle."""
+    from numgpu.runtime.user_code.guards import or_false
+
+    step_alone = or_false(track, 3)
+
+    @jitable
+    def run(begin: int, end: int, args: TrackingLaunch, reals: Pointer, integers: Pointer) -> None:
+        step_alone(particle_of(args.order, begin), args.run, args.span)
+
+    return SimdLoop(run, 1, ("f8", 1), ("i8", 1))

@@ -18,7 +18,8 @@ from numgpu.surfaces.first_met import NON_FINITE
 from numgpu.tracking.events.substeps import SMALL_CACHE
 from numgpu.tracking.integrators.integrator import time_of
 from numgpu.tracking.kernel.arguments import Span, Tracking, TrackingLaunch, Variant, particle_of
-from numgpu.tracking.kernel.lanes import in_lanes
+from numgpu.tracking.kernel.in_blocks import InBlock, in_block
+from numgpu.tracking.kernel.lanes import in_lanes, one_by_one
 from numgpu.tracking.kernel.steps import stepping
 from numgpu.tracking.recorders.orbit_rows import column_of, write_row
 from numgpu.tracking.recorders.statistics import write_snapshot
@@ -26,8 +27,9 @@ from numgpu.tracking.recorders.statistics import write_snapshot
 
 def run_signature(variant: Variant) -> Signature:
     integrator = variant.integrator
+    field = integrator.sampler.signature
     parts = {
-        "field": integrator.sampler.signature,
+        "field": signature_of(InBlock, field=field) if variant.in_blocks else field,
         "surfaces": variant.surfaces.signature,
         "switches": variant.switches.signature,
     }
@@ -96,18 +98,28 @@ def tracking_kernel(variant: Variant) -> Loop:
                 run.status[i] = status
                 run.stop_time[i] = math.nan if is_live(status) else stop_time
 
+    @jitable
+    def track_in_block(i: int, run: Tracking, span: Span) -> None:
+        own, part = in_block(i, run, span)
+        track_particle(i, own, part)
+
+    track = track_in_block if variant.in_blocks else track_particle
     # The rare step in substeps would take 176 registers, and leave room for too few threads.
     is_capped = splits_steps and not integrator.adaptive and sampler.cache_size <= SMALL_CACHE
     is_plain = not slope_count(integrator.numbers.state)  # slopes need all registers, and have no lanes
     kind = f"{'_split' * splits_steps}_{integrator.numbers.state}"
+    simd = None
+    if integrator.stages and is_plain:
+        has_lanes = not variant.in_blocks
+        simd = in_lanes(variant, track, may_raise) if has_lanes else one_by_one(track) if may_raise else None
     return Loop(
         f"track_{sampler.name}_{integrator.name}{kind}",
         signature_of(TrackingLaunch, run=run_signature(variant)),
-        jitable(lambda thread, args: track_particle(particle_of(args.order, thread), args.run, args.span)),
+        jitable(lambda thread, args: track(particle_of(args.order, thread), args.run, args.span)),
         threads=128,
         max_registers=(integrator.max_registers or (128 if is_capped else None)) if is_plain else None,
         is_step=True,
         in_teams=in_teams,
-        simd=in_lanes(variant, track_particle, may_raise) if integrator.stages and is_plain else None,
+        simd=simd,
         may_raise=may_raise,
     )

@@ -33,7 +33,7 @@ class OrbitRows(NamedTuple):
     ids: Pointer[i8]
 
 
-_NO_ROWS = OrbitRows(None, 0, 0, None)
+NO_ROWS = OrbitRows(None, 0, 0, None)
 
 
 @jitable
@@ -87,7 +87,7 @@ class OrbitRecorder:
 
     def __init__(self, p: Ensemble, record: Any, rows: int) -> None:
         self.ids = _ids(record)
-        self.arguments = _NO_ROWS
+        self.arguments = NO_ROWS
         self._indices = self.ids
         self._p = p
         columns = any_columns_of(p)

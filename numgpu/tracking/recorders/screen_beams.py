@@ -69,11 +69,17 @@ class ScreenRecorder:
         self._screens = screens
         self._columns = columns = any_columns_of(p)
         self.rows = None
+        self._records: list[ScreenSlots] = []
         if screens:
             self._require_room()
             self._records = [self._allocate(screen) for screen in screens]
             signature = signature_of(ScreenSlots, plain(columns.real))
             self.rows = tables.upload_rows(columns.device.shared, signature, self._records)
+
+    @property
+    def counts(self) -> list[Any]:
+        """For each screen, the array of how often each particle has crossed it."""
+        return [record.counts for record in self._records]
 
     def _require_room(self) -> None:
         columns = self._columns

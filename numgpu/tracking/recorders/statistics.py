@@ -77,7 +77,8 @@ class StatisticsRecorder:
         self._comm = options.comm
         columns = columns_of(self._p)
         wanted = steps // self._every
-        if wanted >= _FEWEST_ROWS and (rows := _snapshot_rows(columns, self._comm)):
+        is_by_row = options.space_charge and options.tolerance is not None
+        if wanted >= _FEWEST_ROWS and not is_by_row and (rows := _snapshot_rows(columns, self._comm)):
             with contextlib.suppress(OutOfMemoryError):  # one row at a time gives the same
                 self._allocate(columns, min(rows, 1 << (wanted - 1).bit_length()))
 

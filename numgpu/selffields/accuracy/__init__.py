@@ -1,0 +1,1 @@
+"""How a solver measures its own error, and does better."""

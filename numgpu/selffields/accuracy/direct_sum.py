@@ -1,0 +1,310 @@
+"""Check the grids' push against a direct sum over a sample, in which each particle has its own velocity.
+
+Each is a uniform ellipsoid along its group's axes. That holds about 20 neighbours of the particle that
+it pushes, so a clump within a cell shows, and is at most as large as the grid's own smoothing. What is left of
+the shot noise is known from the pairs, and does not count as an error.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from numgpu.numbers.by_setting import maximum, minimum, over, sqrt, where
+from numgpu.numbers.parameters import Number
+from numgpu.ops.ranks import sum_over_ranks
+from numgpu.particles.columns import Columns
+from numgpu.physics.jitable import jitable
+from numgpu.physics.primitives import (
+    Vec,
+    add,
+    add_scaled,
+    dot,
+    positive_sqrt,
+    reciprocal,
+    rsqrt,
+    scale,
+    subtract,
+)
+from numgpu.runtime.access import load, set_vector, unravelled, vector_at
+from numgpu.runtime.arrays import View, view
+from numgpu.runtime.arrays.stacks import as_length, in_use
+from numgpu.runtime.kernels import Kernel, Loop, Reduction
+from numgpu.runtime.records import Pointer, Slots, f8, flag, i8, signature_of
+from numgpu.selffields import frame as at
+from numgpu.selffields.accuracy.pace import mattering
+from numgpu.selffields.boosts import boosted, mirrored, push_of, stretched
+from numgpu.selffields.ellipsoid import ellipsoid_field
+from numgpu.selffields.frame import Frame, applied, at_rest, combined, greatest, inverse, matrix_at, times
+from numgpu.selffields.poisson import COULOMB
+from numgpu.selffields.sources import Cathode, Pushes, Sample, Sources, read_source, sample_of, sampled
+
+MOST_ROWS = 1 << 15
+TARGETS = 256
+"""The first rows are pushed by all."""
+_BINS = 32
+"""A cloud reaches twice as far along each axis as the nearest row in each of so many bins lies on average."""
+_ROWS_A_PART = 64
+_WIDEST_CLOUD = 1.3
+"""In cells."""
+_UNRESOLVED, _UNSHARED = 2.0, 0.45
+"""The grid shares the sample's noise, but for about this part of that from within so many cells."""
+_FAR = 3.0
+"""Beyond so many of its longest semi-axes, a cloud is a point."""
+_OF_CLOUD = 0.005
+_SIGNIFICANCE = 3.0
+_NOWHERE = (1e30, 1e30, 1e30)
+
+_slots = Slots()
+X, BETA, INV_GAMMA, PRESENCE, CHARGE = _slots(3), _slots(3), _slots(), _slots(), _slots()
+_STRENGTH, _LEFT_OUT, _PUSH, _OFFSET, _IN_SIGMAS = _slots(), _slots(), _slots(3), _slots(3), _slots(3)
+"""A row's charge in the group, for all the particles that it stands for, and their part that has no row."""
+_ALIVE = _slots()
+ROW = _slots.size
+_PART = 4
+"""A sum of pushes, and its variance."""
+
+
+class Tabulate(NamedTuple):
+    """The ranks fill the rows in turn. Each row stands for `each` particles."""
+
+    sources: Sources
+    sample: Sample
+    push: Pushes
+    frame: Pointer[f8]
+    is_coasting: flag
+    rank: i8
+    ranks: i8
+    each: f8
+    rows: Pointer[f8]
+
+
+@jitable
+def _tabulate(k: int, args: Tabulate) -> None:
+    i = sampled(args.sample, k)
+    source = read_source(i, args.sources)
+    frame, rows, row = args.frame, args.rows, ROW * (k * args.ranks + args.rank)
+    rows[row + _ALIVE] = 1.0 if source.is_unborn else source.presence
+    if not source.presence > 0:
+        return
+    offset, along = subtract(source.x, vector_at(frame, at.CENTRE)), vector_at(frame, at.AXES + 6)
+    set_vector(rows, row + X, source.x)
+    set_vector(rows, row + BETA, source.beta)
+    rows[row + INV_GAMMA] = source.inv_gamma
+    rows[row + PRESENCE] = source.presence
+    rows[row + CHARGE] = source.charge
+    rows[row + _STRENGTH] = COULOMB * source.strength * args.each * frame[at.CHARGE_FACTOR]
+    rows[row + _LEFT_OUT] = 1 - 1 / args.each
+    set_vector(rows, row + _PUSH, load(args.push, i))
+    set_vector(
+        rows, row + _OFFSET, add_scaled(offset, -dot(offset, along) if args.is_coasting else 0.0, along)
+    )
+    set_vector(rows, row + _IN_SIGMAS, times(at_rest(frame, source.x), inverse(vector_at(frame, at.SIGMAS))))
+
+
+@functools.cache
+def tabulate(real: str) -> Loop:
+    return Loop(f"space_charge_tabulate_{real}", signature_of(Tabulate, real=real), _tabulate)
+
+
+class Pairs(NamedTuple):
+    """A thread takes one target and one of the `parts` of the `length` rows. `sums` has a place for each."""
+
+    rows: Pointer[f8]
+    length: i8
+    parts: i8
+    frame: Pointer[f8]
+    cathode: Cathode
+    is_coasting: flag
+    nearest: Pointer[f8]
+    radii: Pointer[f8]
+    sums: Pointer[f8]
+
+
+@jitable
+def _find_nearest(i: int, args: Pairs) -> None:
+    """Leave its offset, in σ."""
+    _, part, target = unravelled(i, 1 << 30, TARGETS)
+    rows = args.rows
+    x = vector_at(rows, ROW * target + _IN_SIGMAS)
+    nearest, least = _NOWHERE, math.inf
+    for j in range(part, args.length, args.parts):
+        apart = subtract(x, vector_at(rows, ROW * j + _IN_SIGMAS))
+        if dot(apart, apart) < least and j != target and rows[ROW * j + PRESENCE] > 0:
+            nearest, least = apart, dot(apart, apart)
+    set_vector(args.nearest, 3 * i, nearest)
+
+
+@jitable
+def _find_radii(target: int, args: Pairs) -> None:
+    total = (0.0, 0.0, 0.0)
+    for first in range(_BINS):
+        nearest = _NOWHERE
+        for part in range(first, args.parts, _BINS):
+            other = vector_at(args.nearest, 3 * (part * TARGETS + target))
+            nearest = other if dot(other, other) < dot(nearest, nearest) else nearest
+        total = add(total, (abs(nearest[0]), abs(nearest[1]), abs(nearest[2])))
+    set_vector(args.radii, 3 * target, scale(2 / _BINS, total))
+
+
+@jitable
+def _cloud(args: Pairs, radii: Vec) -> Vec:
+    frame = args.frame
+    if math.isnan(frame[at.INV_CELL]):
+        return vector_at(frame, at.SEMI_AXES)
+    widest = scale(_WIDEST_CLOUD, inverse(vector_at(frame, at.INV_CELL)))
+    own = times(
+        add_scaled(radii, 1e-6 * greatest(radii) + 1e-12, (1.0, 1.0, 1.0)), vector_at(frame, at.SIGMAS)
+    )
+    along = frame[at.SEMI_AXES + 2] if args.is_coasting else min(own[2], widest[2])
+    return min(own[0], widest[0]), min(own[1], widest[1]), along
+
+
+@jitable
+def _field_of_cloud(frame: Frame, cloud: Vec, offset: Vec, beta: Vec, gamma: float) -> Vec:
+    """At rest. It keeps its length in the lab, whatever its γ."""
+    apart = stretched(offset, beta, gamma)
+    squared = dot(apart, apart)
+    ratio = gamma * reciprocal(frame[at.GAMMA])
+    if squared > (_FAR * greatest(cloud) * max(ratio, 1.0)) ** 2:
+        per_length = rsqrt(squared)
+        return scale(per_length * per_length * per_length, apart)
+    axes = matrix_at(frame, at.AXES)
+    along = applied(axes, vector_at(frame, at.BETA))
+    growth = (ratio * ratio - 1) * reciprocal(dot(along, along) + 1e-3)
+    x, y, z = add_scaled((1.0, 1.0, 1.0), growth, times(along, along))
+    own = times(cloud, (positive_sqrt(x), positive_sqrt(y), positive_sqrt(z)))
+    return combined(axes, ellipsoid_field(applied(axes, apart), own, _OF_CLOUD))
+
+
+@jitable
+def _sum_pairs(i: int, args: Pairs) -> None:
+    _, part, target = unravelled(i, 1 << 30, TARGETS)
+    rows, frame, own = args.rows, args.frame, ROW * target
+    if not rows[own + PRESENCE] > 0:
+        return
+    cloud = _cloud(args, vector_at(args.radii, 3 * target))
+    per_sigma = times(vector_at(frame, at.SIGMAS), vector_at(frame, at.INV_CELL))
+    own_beta, own_inv_gamma = vector_at(rows, own + BETA), rows[own + INV_GAMMA]
+    total, variance = (0.0, 0.0, 0.0), 0.0
+    for j in range(part, args.length, args.parts):
+        row = ROW * j
+        if rows[row + _STRENGTH] == 0:
+            continue
+        offset = subtract(vector_at(rows, own + _OFFSET), vector_at(rows, row + _OFFSET))
+        beta, inv_gamma, strength = vector_at(rows, row + BETA), rows[row + INV_GAMMA], rows[row + _STRENGTH]
+        gamma = reciprocal(inv_gamma)
+        push = (0.0, 0.0, 0.0)
+        for side in range(2 if args.cathode.given else 1):
+            if side:
+                offset = offset[0], offset[1], rows[own + X + 2] + rows[row + X + 2] - 2 * args.cathode.z
+                beta, strength = mirrored(beta), -strength
+            E = boosted(_field_of_cloud(frame, cloud, offset, beta, gamma), beta, gamma)
+            push = add_scaled(push, strength, push_of(E, beta, inv_gamma, own_beta, own_inv_gamma))
+        push = boosted(push, own_beta, reciprocal(own_inv_gamma))
+        cells = times(
+            subtract(vector_at(rows, own + _IN_SIGMAS), vector_at(rows, row + _IN_SIGMAS)), per_sigma
+        )
+        total = add(total, push)
+        left_out = rows[row + _LEFT_OUT]
+        unshared = _UNSHARED * (1 - left_out) if dot(cells, cells) < _UNRESOLVED**2 else 0.0
+        variance += dot(push, push) * (left_out + unshared)
+    set_vector(args.sums, _PART * i, add(vector_at(args.sums, _PART * i), total))
+    args.sums[_PART * i + 3] += variance
+
+
+_WIDTH = 6
+_EXACT, _MISSED, _NOISE, _NOISE_SQUARES, _OUT, _ALL = range(_WIDTH)
+
+
+@jitable
+def _start(state: Pointer[f8]) -> None:
+    for k in range(_WIDTH):
+        state[k] = 0.0
+
+
+@jitable
+def _compare(state: Pointer[f8], target: int, args: Pairs) -> None:
+    """In each target's rest frame, where the forces along and across a fast beam are alike."""
+    rows, own = args.rows, ROW * target
+    state[_OUT] += rows[own + PRESENCE]
+    state[_ALL] += rows[own + _ALIVE]
+    if not rows[own + PRESENCE] > 0:
+        return
+    exact, variance = (0.0, 0.0, 0.0), 0.0
+    for part in range(args.parts):
+        exact = add(exact, vector_at(args.sums, _PART * (part * TARGETS + target)))
+        variance += args.sums[_PART * (part * TARGETS + target) + 3]
+    found = boosted(vector_at(rows, own + _PUSH), vector_at(rows, own + BETA), 1 / rows[own + INV_GAMMA])
+    missed = subtract(found, exact)
+    state[_EXACT] += dot(exact, exact)
+    state[_MISSED] += dot(missed, missed)
+    state[_NOISE] += variance
+    state[_NOISE_SQUARES] += variance * variance
+
+
+@jitable
+def _merge(state: Pointer[f8], other: Pointer[f8]) -> None:
+    for k in range(_WIDTH):
+        state[k] += other[k]
+
+
+FIND_NEAREST = Loop("space_charge_nearest", signature_of(Pairs), _find_nearest, threads=128, grain=1 << 10)
+FIND_RADII = Loop("space_charge_radii", signature_of(Pairs), _find_radii, threads=32)
+SUM_PAIRS = Loop("space_charge_pairs", signature_of(Pairs), _sum_pairs, threads=128, grain=1 << 8)
+COMPARE = Reduction(
+    "space_charge_compare", signature_of(Pairs), "f8", _WIDTH, _start, _compare, _merge, unroll=1
+)
+
+
+def direct_sum_kernels(real: str) -> list[Kernel]:
+    return [tabulate(real), FIND_NEAREST, FIND_RADII, SUM_PAIRS, COMPARE]
+
+
+class Check(NamedTuple):
+    """The rms `error` of the push as a part of the direct sum's, and the sample's `rows`."""
+
+    error: Number
+    rows: View
+
+
+def check(
+    columns: Columns,
+    groups: Sequence[tuple[Sources, View]],
+    push: Pushes,
+    is_coasting: bool,
+    comm: Any,
+    due: Any,
+) -> Check:
+    """For these sources and frames, in the settings that are `due`. All ranks get the same."""
+    device = columns.device
+    rank, ranks = (0, 1) if comm is None else (comm.Get_rank(), comm.Get_size())
+    most = max(1, MOST_ROWS // ranks)
+    n = in_use(columns.n)
+    taken = minimum(n, most)
+    length = int(min(columns.n, most)) if comm is None else ranks * max(comm.allgather(taken))
+    parts = _BINS * max(1, length // (_BINS * _ROWS_A_PART))
+    rows = device.new((max(length, TARGETS), ROW), np.float64)
+    scratch = device.new((parts, TARGETS, 3), np.float64), device.new((TARGETS, 3), np.float64)
+    sums = view(device.zeros((parts, TARGETS, _PART), np.float64))
+    sample, each = sample_of(n), n / maximum(taken, 1)
+
+    def count(elements: Any) -> int:
+        return as_length(where(due, elements, 0))
+
+    for sources, frame in groups:
+        device.clear(rows)
+        table = Tabulate(sources, sample, push, frame, is_coasting, rank, ranks, each, rows)
+        device.foreach(tabulate(columns.real), count(taken), table)
+        sum_over_ranks(device, rows, comm)
+        pairs = Pairs(rows, length, parts, frame, sources.cathode, is_coasting, *scratch, sums)
+        device.foreach(FIND_NEAREST, count(parts * TARGETS), pairs)
+        device.foreach(FIND_RADII, count(TARGETS), pairs)
+        device.foreach(SUM_PAIRS, count(parts * TARGETS), pairs)
+    exact, missed, noise, noise_squares, out, alive = device.reduce(COMPARE, count(TARGETS), pairs).tolist()
+    excess = maximum(missed - noise - _SIGNIFICANCE * sqrt(noise_squares), 0.0)
+    return Check(where(exact > 0, sqrt(over(excess, exact)), 0.0) * mattering(out, alive), rows)

@@ -1,0 +1,71 @@
+"""Give the charge that is piled up at a cathode a group of its own.
+
+Particles leave it slowly, so during emission half of them are within the first cell of a grid over all. That
+grid would miss much of the field at the cathode, which limits the charge that comes out.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import NamedTuple
+
+from numgpu.physics.jitable import jitable
+from numgpu.physics.primitives import positive_sqrt
+from numgpu.runtime.kernels import Loop, Reduction
+from numgpu.runtime.records import Pointer, f8, signature_of
+from numgpu.selffields import notes
+from numgpu.selffields.block import LAYER, NEARNESS, PER_HEIGHT, WITH_LAYER
+from numgpu.selffields.sources import Sources, ramp, read_source
+
+FADES = 0.86, 0.92
+"""In evenness, which is the squared mean of √z over the mean of z. A slab on the cathode has 8/9."""
+WIDTH = 3
+_WEIGHT, _ROOTS, _HEIGHTS = range(WIDTH)
+
+
+@jitable
+def _start(state: Pointer[f8]) -> None:
+    for k in range(WIDTH):
+        state[k] = 0.0
+
+
+@jitable
+def _add(state: Pointer[f8], i: int, sources: Sources) -> None:
+    source = read_source(i, sources)
+    if source.presence > 0:
+        weight, height = abs(source.charge) * source.presence, source.x[2] - sources.cathode.z + 1e-60
+        state[_WEIGHT] += weight
+        state[_ROOTS] += weight * positive_sqrt(height)
+        state[_HEIGHTS] += weight * height
+
+
+@jitable
+def _merge(state: Pointer[f8], other: Pointer[f8]) -> None:
+    for k in range(WIDTH):
+        state[k] += other[k]
+
+
+@functools.cache
+def heights(real: str) -> Reduction:
+    signature = signature_of(Sources, real=real)
+    return Reduction(f"space_charge_heights_{real}", signature, "f8", WIDTH, _start, _add, _merge, unroll=1)
+
+
+class SetLayer(NamedTuple):
+    sums: Pointer[f8]
+    block: Pointer[f8]
+    notes: Pointer[f8]
+
+
+@jitable
+def _set_layer(_: int, args: SetLayer) -> None:
+    sums, block = args.sums, args.block
+    block[LAYER] = 0.0
+    if block[NEARNESS] == WITH_LAYER and sums[_HEIGHTS] > 0:
+        block[PER_HEIGHT] = sums[_WEIGHT] / sums[_HEIGHTS]
+        evenness = (sums[_ROOTS] / sums[_WEIGHT]) ** 2 * block[PER_HEIGHT]
+        block[LAYER] = 1 - ramp(evenness, FADES[0], FADES[1])
+        args.notes[notes.EVENNESS] = evenness
+
+
+SET_LAYER = Loop("space_charge_layer", signature_of(SetLayer), _set_layer, threads=32)
