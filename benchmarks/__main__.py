@@ -19,7 +19,7 @@ from tools.matrix.results import present_commit
 
 GROUPS = (
     *("pushing", "reducing", "tracking", "grids", "diagnostics", "startup", "scaling"),
-    *("beamlines", "maps", "spacecharge", "pic", "guiding", "core", "chosen", "scans", "cpu"),
+    *("beamlines", "maps", "spacecharge", "pic", "guiding", "core", "chosen", "scans", "injectors", "cpu"),
 )
 """Modules here, each with a `rows()` that yields Rows."""
 

@@ -71,19 +71,19 @@ def _beam(n: int) -> ng.Particles:
     return ng.gaussian_beam(n, gamma=GAMMA, emittance=1e-6, beta=1.0, device="cuda")
 
 
-def _quadrupole(number: int, strength: Any) -> ng.Field:
+def quadrupole(number: int, strength: Any) -> ng.Field:
     return ng.Quadrupole(0.2 + 0.5 * number, 0.1, -strength * RIGIDITY)
 
 
 def _spot(beam: ng.Particles, how: dict[str, Any], k: Any) -> Any:
     p = beam.copy()
-    ng.track(p, sum(_quadrupole(i, k[i]) for i in range(10)), **how)
+    ng.track(p, sum(quadrupole(i, k[i]) for i in range(10)), **how)
     return ng.beam_stats(p).sigma_x
 
 
 def _misaligned(beam: ng.Particles, errors: Any) -> Any:
     line = sum(
-        _quadrupole(i, (-1) ** i * STRENGTH).rotated((0, 0, 1), roll).shifted((x, y, 0))
+        quadrupole(i, (-1) ** i * STRENGTH).rotated((0, 0, 1), roll).shifted((x, y, 0))
         for i, (x, y, roll) in enumerate(errors)
     )
     p = beam.copy()

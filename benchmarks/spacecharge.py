@@ -101,12 +101,17 @@ def cheetah_kick(x: np.ndarray, nodes: int) -> Kick:
     return lambda: element.track(beam)
 
 
-def gun_field() -> ng.Field:
-    """Maps like APEX's."""
+def gun_maps() -> tuple[ng.Field, ng.Field]:
+    """Like APEX's cavity, at rest, and its solenoid."""
     z = np.linspace(0, 0.2, 201)
     Ez = -10.136e6 * (np.tanh((z + 0.0375) / 0.015) - np.tanh((z - 0.0375) / 0.015))
-    gun = ng.RZField.from_axis(z, Ez=Ez, frequency=187e6, phase=np.radians(-8.54))
-    return gun + ng.RZField.from_axis(2.5 * z, Bz=0.057 * (1 + ((2.5 * z - 0.24653) / 0.066) ** 2) ** -1.5)
+    Bz = 0.057 * (1 + ((2.5 * z - 0.24653) / 0.066) ** 2) ** -1.5
+    return ng.RZField.from_axis(z, Ez=Ez), ng.RZField.from_axis(2.5 * z, Bz=Bz)
+
+
+def gun_field() -> ng.Field:
+    cavity, solenoid = gun_maps()
+    return cavity.oscillating(187e6, np.radians(-8.54)) + solenoid
 
 
 def gun(n: int) -> tuple[ng.Field, ng.Particles]:

@@ -48,8 +48,6 @@ parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.R
 parser.add_argument("--gun", help="Ez on the axis, from the cathode on")
 parser.add_argument("--solenoid", help="Bz on the axis, about the solenoid's centre")
 parser.add_argument("--particles", type=int, default=50_000)
-parser.add_argument("--nodes", type=int, default=32, help="along each axis of the space-charge grid")
-parser.add_argument("--step", type=float, default=1e-12, help="in s, during emission; ten times that after")
 parser.add_argument("--device", default="auto", choices=["auto", "cuda", "cpu"])
 args = parser.parse_args()
 
@@ -65,22 +63,12 @@ def gun(phase):
 phase = ng.autophase(gun, p)
 field = gun(phase) + ng.RZField.from_axis(z_coil + SOLENOID_Z, Bz=PEAK_B * Bz / np.abs(Bz).max())
 
-# Short steps and the image charge near the cathode, and long steps without it from there on.
-shape = (args.nodes,) * 3
-stages = [
-    (args.step, 0.15e-9, ng.SpaceCharge(shape, cathode=0.0)),
-    (10 * args.step, 4.5e-9, ng.SpaceCharge(shape)),
-]
-runs = [
-    ng.track(p, field, dt, round(duration / dt), every=2, stats=True, space_charge=space_charge)
-    for dt, duration, space_charge in stages
-]
-print(f"The gun's phase is {np.degrees(phase):.2f}°.\n{runs[-1].stats[-1]}")
+run = ng.track(p, field, duration=4.65e-9, stats=True, space_charge=ng.SpaceCharge(cathode=0.0))
+print(f"The gun's phase is {np.degrees(phase):.2f}°.\n{run.stats[-1]}")
 
 figure, (size, emittance) = plt.subplots(2, sharex=True, layout="constrained")
 z, sigma_x, sigma_z, emittance_x, covariance = (
-    np.concatenate([getattr(run.stats, name) for run in runs])
-    for name in ("mean_z", "sigma_x", "sigma_z", "emittance_x", "covariance")
+    getattr(run.stats, name) for name in ("mean_z", "sigma_x", "sigma_z", "emittance_x", "covariance")
 )
 transverse = covariance[:, [0, 1, 3, 4]][:, :, [0, 1, 3, 4]]
 uncoupled = np.abs(np.linalg.det(transverse)) ** 0.25

@@ -12,7 +12,9 @@ from numgpu.fields.base import Field
 from numgpu.fields.sampler import Sampled, Sampler
 from numgpu.numbers.roles import Numbers
 from numgpu.ops import transfer
+from numgpu.particles.columns import charge_and_mass
 from numgpu.physics.jitable import jitable
+from numgpu.physics.kinematics import inverse_gamma
 from numgpu.physics.primitives import C, Vec, add, add_cross, add_scaled, cross, dot, reciprocal, scale
 from numgpu.physics.shapes import linear
 from numgpu.runtime.access import load, load_pair, store, vector_at
@@ -21,6 +23,7 @@ from numgpu.runtime.device import Device, Record
 from numgpu.runtime.kernels import Loop
 from numgpu.runtime.records import Pointer, f8, flag, scalar_type, signature_of
 from numgpu.selffields import frame as at
+from numgpu.selffields.block import duration_of
 from numgpu.selffields.boosts import boosted, mirrored, push_of
 from numgpu.selffields.ellipsoid import ellipsoid_field
 from numgpu.selffields.frame import Frame, Nodes, at_rest, combined, in_cells, matrix_at, part_on_grid
@@ -111,16 +114,29 @@ class Gather(NamedTuple):
 
 
 @jitable
+def _push_at(tables: Tables, own: Vec, image: Vec, u: Vec) -> Vec:
+    beta, inv_gamma = vector_at(tables.frame, at.BETA), reciprocal(tables.frame[at.GAMMA])
+    own_inv_gamma = inverse_gamma(u)
+    own_beta = scale(own_inv_gamma, u)
+    push = push_of(own, beta, inv_gamma, own_beta, own_inv_gamma)
+    if tables.cathode.given:
+        return add(push, push_of(image, mirrored(beta), inv_gamma, own_beta, own_inv_gamma))
+    return push
+
+
+@jitable
 def _gather(i: int, args: Gather) -> None:
-    source = read_source(i, args.sources)
-    frame = args.tables.frame
+    """The velocity is that of the block's middle, with what the push itself adds until then."""
+    sources = args.sources
+    source = read_source(i, sources)
     push = _NOTHING if args.is_first else load(args.push, i)
-    if source.presence > 0 and frame[at.QUANTA] != 0:
+    if source.presence > 0 and args.tables.frame[at.QUANTA] != 0:
         own, image = electric_fields(args.tables, source.x)
-        beta, inv_gamma = vector_at(frame, at.BETA), reciprocal(frame[at.GAMMA])
-        push = add(push, push_of(own, beta, inv_gamma, source.beta, source.inv_gamma))
-        if args.tables.cathode.given:
-            push = add(push, push_of(image, mirrored(beta), inv_gamma, source.beta, source.inv_gamma))
+        charge, mass = charge_and_mass(sources.species, i)
+        half = 0.5 * source.presence * duration_of(sources.block) * charge * reciprocal(mass * C)
+        u = in_float64(load(sources.motion.momentum, i))
+        u = add_scaled(u, half, add(push, _push_at(args.tables, own, image, u)))
+        push = add(push, _push_at(args.tables, own, image, u))
     store(args.push, i, push)
 
 

@@ -133,7 +133,7 @@ def _set_sizes(args: ChooseFrame, covariance: Matrix, to_rest: Matrix) -> bool:
         least = max(_FLATTEST * longest, rounding) ** 2 * dot(row, row)
         least += spot * (row[0] * row[0] + row[1] * row[1])
         frame[at.SIGMAS + axis] = math.sqrt(_variance(covariance, row) + least)
-        frame[at.LEAST_REACH + axis] = 2 * math.sqrt(least)
+        frame[at.LEAST_REACH + axis] = 2.5 * math.sqrt(least)
     return longest > rounding
 
 

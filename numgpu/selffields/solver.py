@@ -60,7 +60,8 @@ class Solver:
         self.notes = device.holding_copy(view(notes.at_first()), np.float64)
         self.former_push = view(device.zeros(pace.FORMER * pace.SAMPLE, np.float64))
         self.nearest = WITH_LAYER if sources.cathode.given else FAR
-        self._accepted: Any = layouts.FAIR
+        self._fair = layouts.BOUND if model.shape else layouts.FAIR
+        self._accepted: Any = self._fair
         self._groups: list[_Group] = []
 
     def _solved(self, nearness: int) -> list[_Group]:
@@ -190,13 +191,15 @@ class Solver:
         ]
         layout = stacked(each, "a layout") if self._device.settings else each[0]
         bound = layouts.BOUND_WITH_SHAPE if self._model.shape else layouts.BOUND
-        accepted = np.clip(_WORSE * layout.error, layouts.FAIR, bound)
+        accepted = np.clip(_WORSE * layout.error, self._fair, bound)
         self._accepted = where(failing, accepted, self._accepted)
         self._adopt(layout._replace(nodes=common(layout.nodes)), failing)
         return failing
 
     def _check(self, due: Mask, nearness: int) -> direct_sum.Check:
-        groups: Any = [(self._sources._replace(shares=own.shares), own.tables.frame) for own in self._solved(nearness)]
+        groups: Any = [
+            (self._sources._replace(shares=own.shares), own.tables.frame) for own in self._solved(nearness)
+        ]
         return direct_sum.check(self._columns, groups, self.push, self._model.is_coasting, self._comm, due)
 
     def _adopt(self, layout: Layout, chosen: Mask) -> None:

@@ -9,8 +9,8 @@ REST_ENERGY = physical_constants["electron mass energy equivalent in MeV"][0]
 @pytest.mark.slow
 def test_the_example_gives_astras_apex_bunch(run_example):
     """ASTRA's values at z = 0.15 m, from lume-astra's example. The maps here are within 5% of APEX's."""
-    _, found = run_example("photoinjector", "--particles", 10_000, "--nodes", 24, "--step", 2e-12)
-    stats = found["runs"][-1].stats
+    _, found = run_example("photoinjector", "--particles", 10_000)
+    stats = found["run"].stats
 
     def at_exit(values):
         return np.interp(0.15, stats.mean_z, values)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.constants import e, epsilon_0
 from scipy.special import erf, ndtri
-from scipy.stats import qmc
+from scipy.stats import qmc, truncnorm
 
 import numgpu as ng
 
@@ -53,3 +53,11 @@ def error(found, expected):
 
 def state(p):
     return np.array([ng.to_numpy(getattr(p, name)) for name in ("x", "y", "z", "ux", "uy", "uz")])
+
+
+def emitted_pulse(device, n, radius=5e-4, duration=8.5e-12, charge=-1e-10):
+    """A cold uniform disc on the plane z = 0, which is born as a Gaussian in time that is cut at 3σ."""
+    area, turn, birth = quiet(n)
+    spot = radius * np.sqrt(area) * np.exp(2j * np.pi * turn)
+    births = duration * truncnorm.ppf(birth, -3, 3)
+    return electrons([spot.real, spot.imag, 0 * area], device, charge=charge, birth_time=births)

@@ -77,8 +77,15 @@ def random_blobs(kind, n, rng):
     if kind == "halo":
         return [rest, one._replace(n=part, sigmas=sigmas * 10 ** rng.uniform(0.5, 3))]
     if kind == "spike":
-        thin = 10 ** rng.uniform(-2.5, -1, 3) ** rng.choice([1, 1, 3], 3) if rng.random() < 0.5 else (1, 1, 0.01)
-        return [rest, one._replace(n=part, sigmas=sigmas * np.maximum(thin, 1e-3), centre=one.matrix @ rng.normal(size=3))]
+        thin = (
+            10 ** rng.uniform(-2.5, -1, 3) ** rng.choice([1, 1, 3], 3) if rng.random() < 0.5 else (1, 1, 0.01)
+        )
+        return [
+            rest,
+            one._replace(
+                n=part, sigmas=sigmas * np.maximum(thin, 1e-3), centre=one.matrix @ rng.normal(size=3)
+            ),
+        ]
     if kind == "chirped":
         slices = np.linspace(-1, 1, 9)
         growth = np.exp(rng.uniform(0.2, 1.5) * slices)

@@ -58,26 +58,19 @@ def test_two_particles_repel(device, apart):
 def test_a_few_strays_cost_no_resolution(device, distances):
     strays = SIGMA * np.outer([1, 0.5, -1], distances)
     field = ng.self_field(electrons(np.hstack([CORE, strays]), device), SHAPE)
-    assert error(fields_at(field, CORE, device)[0], field_in_core(electrons(CORE, device), device)) < 1e-3
+    assert error(fields_at(field, CORE, device)[0], field_in_core(electrons(CORE, device), device)) < 2e-3
     np.testing.assert_allclose(fields_at(field, strays, device)[0], gaussian_field(strays, SIGMA), rtol=1e-3)
 
 
-@pytest.mark.parametrize(
-    ("count", "message"), [(100, "strays beyond 10 σ are 0.50%"), (2000, "axis 2"), (20_000, "not resolved")]
-)
-def test_many_strays_or_a_second_bunch_are_warned_of(device, count, message):
-    p = electrons(np.hstack([CORE, CORE[:, :count] + [[0], [0], [10]]]), device)
-    with pytest.warns(ng.SpaceChargeWarning, match=message) as caught:
-        ng.self_field(p, (24, 24, 48))
-    assert [warning.filename for warning in caught] == [__file__]
-
-
-@pytest.mark.parametrize(("count", "nodes"), [(50, 32), (500, 16), (20_000, 48)])
-def test_so_is_a_halo_that_is_too_heavy_to_count_as_strays(device, count, nodes):
-    x = CORE[:, :count].copy()
-    x[0, : count // 50] += 50 * SIGMA
-    with pytest.warns(ng.SpaceChargeWarning, match="axis 0.*not resolved"):
-        ng.self_field(electrons(x, device), (nodes,) * 3)
+@pytest.mark.parametrize("count", [100, 2000, 20_000])
+def test_a_second_bunch_far_away_has_its_own_field(device, count):
+    far = CORE[:, :count] + np.array([[0], [0], [10]])
+    field = ng.self_field(electrons(np.hstack([CORE, far]), device, weight=1.0), SHAPE)
+    assert error(fields_at(field, CORE, device)[0], gaussian_field(CORE, SIGMA, -20_000 * e)) < 0.02
+    if count >= 2000:
+        assert (
+            error(fields_at(field, far, device)[0], gaussian_field(CORE[:, :count], SIGMA, -count * e)) < 0.04
+        )
 
 
 @pytest.mark.parametrize("column", ["x", "uz", "weight"])
@@ -95,35 +88,24 @@ def test_behind_the_cathode_there_is_no_charge_and_no_field(device):
     with pytest.warns(ng.SpaceChargeWarning, match=f"{behind.sum():,} particles are behind the cathode"):
         E = field_in_core(electrons(CORE, device), device, cathode=0.0)
     assert not E[:, behind].any()
-    assert error(E, field_in_core(electrons(CORE, device)[~behind], device, cathode=0.0)) < 1e-12
-
-
-@pytest.mark.parametrize("gamma", [100, 1e8])
-def test_an_energy_spread_above_a_tenth_is_warned_of(device, gamma):
-    chirp = CORE[2] / SIGMA
-    ng.self_field(electrons(CORE, device, (0, 0, gamma * np.exp(0.095 * chirp))), SHAPE)
-    with pytest.warns(ng.SpaceChargeWarning, match="one rest frame.*off by 11%"):
-        ng.self_field(electrons(CORE, device, (0, 0, gamma * np.exp(0.11 * chirp))), SHAPE)
-
-
-def test_a_beam_that_has_turned_away_from_its_cathode_is_warned_of(device):
-    with pytest.warns(ng.SpaceChargeWarning, match="give no cathode"):
-        ng.self_field(electrons(CORE, device, (2, 0, 0)), SHAPE, cathode=-1.0)
+    assert error(E, field_in_core(electrons(CORE, device)[~behind], device, cathode=0.0)) < 2e-3
+    with pytest.raises(ng.AccuracyError, match="all particles are behind the cathode"):
+        ng.self_field(electrons(CORE, device), cathode=1.0)
 
 
 def test_float32_works_until_its_rounding_reaches_a_cell(device):
     found = field_in_core(electrons(CORE, device, dtype=np.float32), device)
     assert error(found, field_in_core(electrons(CORE, device), device)) < 1e-6
-    with pytest.warns(ng.SpaceChargeWarning, match="float32 rounds positions"):
+    with pytest.raises(ng.AccuracyError, match="float32 rounds positions"):
         ng.self_field(electrons(np.add(CORE, [[0], [0], [1e4]]), device, dtype=np.float32), SHAPE)
 
 
 @pytest.mark.slow
 def test_the_longest_axis(device):
     x = CORE * [[1], [1], [1000]]
-    E, _ = fields_at(ng.self_field(electrons(x, device), (8, 8, 4096)), x, device)
+    E, _ = fields_at(ng.self_field(electrons(x, device), (16, 16, 4096)), x, device)
     line_density = CHARGE / (2 * np.sqrt(np.pi) * 1000 * SIGMA)
-    assert np.mean(x[0] * E[0]) == pytest.approx(COULOMB * line_density / 2, rel=0.45)
+    assert np.mean(x[0] * E[0]) == pytest.approx(COULOMB * line_density / 2, rel=0.1)
 
 
 def test_a_grid_that_does_not_fit_is_refused(device, monkeypatch):

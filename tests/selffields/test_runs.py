@@ -1,6 +1,5 @@
 import itertools
 import pickle
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +10,8 @@ from scipy.special import elliprd
 
 import numgpu as ng
 from numgpu.runtime import choice
-from numgpu.selffields import green
-from numgpu.selffields.kernels import solver_kernels
+from numgpu.tracking.host import pacing
+from numgpu.tracking.host.own_field import own_field_kernels
 from tests.mpi.launcher import run_python
 from tests.selffields.bunches import COULOMB, SHAPE, ball, electrons, error, gaussian, quiet, state
 
@@ -106,11 +105,13 @@ def test_a_divided_step_keeps_the_bunchs_own_force(device, field, momentum, gain
     assert found == pytest.approx(exact, rel=0.01)
 
 
-@pytest.mark.parametrize("field", [ng.UniformField(B=(0, 0, 0.1)), ng.PlasmaLens(-1, 9, -10.0)], ids=repr)
-def test_a_step_that_would_cool_a_bunch_is_refused(device, field):
-    p = electrons(RADIUS * ball(5000), device, (0, 0, 0.2), -1e-13)
-    with pytest.raises(ng.AccuracyError, match="with space charge"):
-        ng.track(p, field, 1e-10, 10, space_charge=ng.SpaceCharge(SHAPE))
+def test_a_long_step_along_a_strong_field_does_not_cool_a_bunch(device):
+    def run(steps):
+        p = electrons(RADIUS * ball(5000), device, (0, 0, 0.2), -1e-13)
+        ng.track(p, ng.UniformField(B=(0, 0, 0.1)), 1e-9 / steps, steps, space_charge=ng.SpaceCharge(SHAPE))
+        return state(p)[3:] - [[0], [0], [0.2]]
+
+    assert error(run(10), run(80)) < 0.02
 
 
 @pytest.mark.parametrize("every", [1, 3])
@@ -124,21 +125,25 @@ def test_a_run_that_is_cut_and_pickled_has_the_same_bits(device, every):
     np.testing.assert_array_equal(state(p), expanded(device, 49, every))
 
 
-def test_the_green_function_is_kept_while_the_cell_keeps_its_proportions(device):
-    space_charge = ng.SpaceCharge(SHAPE)
-    for _ in range(2):
-        ng.track(sphere(device), FREE, DOUBLING_TIME / 200, 10, space_charge=space_charge)
-    (poisson,) = space_charge._idle
-    assert choice.named(device).download(poisson.greens[0].plan)[green.BUILDS] == 1
-    ng.track(electrons(ball(1000) * [[1], [2], [3]], device), FREE, 1e-12, 3, space_charge=space_charge)
-    assert choice.named(device).download(poisson.greens[0].plan)[green.BUILDS] == 2
+def test_steps_allocate_nothing_and_wait_only_now_and_then(device, monkeypatch):
+    calls = []
+    for name in ("empty", "zeros", "download"):
+        method = getattr(choice.named(device), name)
+        monkeypatch.setattr(
+            choice.named(device), name, lambda *a, f=method, name=name: calls.append(name) or f(*a)
+        )
+    monkeypatch.setattr(pacing, "next_length", lambda *_: 1000)
 
+    def counted(steps):
+        p = sphere(device, 2000)
+        calls.clear()
+        ng.track(
+            p, ng.UniformField(B=(0, 0, 1)), 1e-13, steps, space_charge=ng.SpaceCharge(SHAPE, cathode=-1.0)
+        )
+        return len(calls) - calls.count("download"), calls.count("download")
 
-def test_a_step_allocates_nothing_and_reads_nothing_back(device, monkeypatch):
-    solver = ng.SpaceCharge(SHAPE, cathode=-1.0)._solver(sphere(device), FREE, None)
-    for name in ("empty", "zeros", "download", "synchronize"):
-        monkeypatch.setattr(choice.named(device), name, lambda *_, name=name: pytest.fail(name))
-    solver.solve(0.0, 1e-12, 1)
+    few, many = counted(20), counted(20 + 64)
+    assert np.subtract(many, few).tolist() == [0, 8]
 
 
 def test_none_or_one_particle_moves_as_without_space_charge(device):
@@ -150,8 +155,8 @@ def test_none_or_one_particle_moves_as_without_space_charge(device):
         np.testing.assert_allclose(state(charged), state(alone), rtol=1e-13)
 
 
-def test_particles_at_one_point_are_warned_of(device):
-    with pytest.warns(ng.SpaceChargeWarning, match="all 5 particles are at one point"):
+def test_particles_at_one_point_are_refused(device):
+    with pytest.raises(ng.AccuracyError, match="all 5 particles are at one point"):
         ng.track(electrons(np.ones((3, 5)), device), FREE, 1e-12, 2, space_charge=ng.SpaceCharge(SHAPE))
 
 
@@ -249,16 +254,9 @@ def test_emission_from_the_first_particle_follows_the_sheet_model(device):
     assert error(uz[inner], expected[inner]) < 0.02
 
 
-def test_an_emission_of_few_solves_is_warned_of(device):
-    p = emitted_disc(device, 200, 1e-11, -1e-11)
-    with pytest.warns(ng.SpaceChargeWarning, match=r"solved for [45][.\d]* times: for 50 solves"):
-        ng.track(p, ng.UniformField(E=(0, 0, -2e7)), 1e-12, 2, space_charge=ng.SpaceCharge(SHAPE, 2, 0))
-
-
 @pytest.mark.parametrize("every", [1, 2, 3, 5])
 def test_the_first_particle_out_is_not_thrown_by_its_own_charge(device, every):
     """A pulse's tail leaves one particle alone for many steps."""
-    warnings.filterwarnings("ignore", "the emission lasts")
     p = emitted_disc(device, 200, 1e-11, -1e-11)
     p = ng.concatenate([electrons([[0], [0], [0]], device, charge=-5e-14, birth_time=[-1e-11]), p])
     start, E0 = p.time, 2e7
@@ -280,7 +278,6 @@ def test_the_last_particle_back_is_not_thrown_by_its_image(device, steps):
 
 def test_a_checkpoint_during_emission_changes_nothing(device, tmp_path):
     pytest.importorskip("h5py")
-    warnings.filterwarnings("ignore", "the emission lasts")
     whole, part = (emitted_disc(device, 2000, 1e-11, -1e-10) for _ in range(2))
     gun = ng.UniformField(E=(0, 0, -1e6))
     dt = 2.0**-40  # so that the clock does not round
@@ -309,14 +306,13 @@ def test_one_particle_falls_towards_its_image(device):
     assert c * state(p)[5, 0] == pytest.approx(exact.y[1, -1], rel=1e-4)
 
 
-def test_float32_is_warned_of_where_the_forces_cancel(device):
-    def run(gamma):
-        p = electrons(RADIUS * ball(2000), device, (0, 0, gamma), dtype=np.float32)
+def test_float32_keeps_the_force_where_E_and_B_cancel(device):
+    def kick(dtype):
+        p = electrons(RADIUS * ball(2000) / [[1], [1], [1e4]], device, (0, 0, 1e4), dtype=dtype)
         ng.track(p, FREE, 1e-12, 1, space_charge=ng.SpaceCharge(SHAPE))
+        return state(p)[3:5]
 
-    run(99)
-    with pytest.warns(ng.SpaceChargeWarning, match="cancel to 1/γ²"):
-        run(101)
+    assert error(kick(np.float32), kick(np.float64)) < 1e-4
 
 
 @pytest.mark.slow
@@ -345,7 +341,6 @@ def test_a_solver_launches_only_kernels_that_were_compiled_together(monkeypatch)
     gpu, bound = p._columns.device, set()
     bind = gpu.binder.bind
     monkeypatch.setattr(gpu.binder, "bind", lambda kernel: bound.add(kernel.name) or bind(kernel))
-    ng.SpaceCharge(SHAPE, cathode=-1.0)._solver(p, FREE, None)
-    listed = {kernel.name for kernel in solver_kernels("f8")}
-    assert bound - listed == {"space_charge_means_uniform_f8"}
-    assert listed <= bound
+    ng.track(p, FREE, 1e-12, 2, space_charge=ng.SpaceCharge(SHAPE, cathode=-1.0))
+    listed = {kernel.name for kernel in own_field_kernels("f8")}
+    assert {name for name in bound - listed if name.startswith(("space_charge", "green", "fft"))} == set()

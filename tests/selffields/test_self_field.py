@@ -67,10 +67,7 @@ def bassetti_erskine(x, y, sigma_x, sigma_y, line_density):
 def test_a_flat_beam_whose_cell_has_an_aspect_ratio_of_1e9(device):
     """WarpX's open_bc_poisson_solver test, on 64³ nodes in the place of 128³."""
     sigma = np.array([[516e-9], [7.7e-9], [300e-6]])
-    line = np.linspace(-4, 4, 62)
-    lattice = np.array(np.meshgrid(line, line, line)).reshape(3, -1)
-    weight = np.exp(-(lattice**2).sum(axis=0) / 2)
-    p = electrons(sigma * lattice, device, (0, 0, 25_000), weight=3.2e-9 / e * weight / weight.sum())
+    p = electrons(sigma * gaussian(400_000), device, (0, 0, 25_000), charge=-3.2e-9)
     field = ng.self_field(p, (64, 64, 64))
 
     for axis, z in [(0, 0.0), (1, 0.0), (0, -1.5), (1, 1.5)]:
@@ -82,9 +79,9 @@ def test_a_flat_beam_whose_cell_has_an_aspect_ratio_of_1e9(device):
 
 
 def test_the_forces_within_a_bunch_sum_to_zero(device, rng):
-    x = SIGMA * rng.exponential(size=(3, 500)) * [[1], [30], [0.01]]
+    x = SIGMA * rng.uniform(0, 1, (3, 500)) ** 2 * [[1], [30], [0.01]]
     weight = rng.uniform(0, 1e6, 500)
-    E, _ = fields_at(ng.self_field(electrons(x, device, weight=weight), (8, 13, 21)), x, device)
+    E, _ = fields_at(ng.self_field(electrons(x, device, weight=weight), (12, 13, 21)), x, device)
     assert (np.abs(E @ weight) < 1e-10 * (np.abs(E) @ weight)).all()
 
 

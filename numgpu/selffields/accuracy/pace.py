@@ -33,6 +33,8 @@ FORMER = 4
 _OF_BIRTHS = 2.0
 """The change that they stand for, over their part of the bunch."""
 _HALF_OUT = 0.1
+_BUNCH = 8
+"""Fewer particles stand for no bunch that could radiate as one."""
 
 _slots = Slots()
 _COUNT, _PRESENT, _ALIVE, _BORN = _slots(), _slots(), _slots(), _slots()
@@ -168,9 +170,10 @@ def _note_radiation(args: Note, duration: float) -> None:
     curvature = angle / (C * speed * duration + 1e-100)
     frame[at.TURN] = angle + (frame[at.TURN] if curvature > 0.5 * frame[at.CURVATURE] else 0.0)
     frame[at.CURVATURE] = curvature
-    if not curvature > 1e-30:
+    if not (curvature > 1e-30 and sums[_COUNT] > _BUNCH):
         return
-    length, gamma = frame[at.LENGTH] + 1e-30, frame[at.GAMMA]
+    width, gamma = min(frame[at.SIGMAS], frame[at.SIGMAS + 1]), frame[at.GAMMA]
+    length = math.sqrt(frame[at.LENGTH] ** 2 + width**3 * curvature) + 1e-30  # a wide bunch is not coherent
     begun = min(1.0, frame[at.TURN] ** 3 / (24 * length * curvature))
     steady = 0.35 * (curvature * curvature / length**4) ** (1 / 3)
     loss = COULOMB * abs(frame[at.CHARGE]) * min(begun * steady, 2 / 3 * gamma**4 * speed**3 * curvature**2)
