@@ -79,4 +79,4 @@ class OutsideGridWarning(UserWarning):
 
 
 class SpaceChargeWarning(UserWarning):
-    """The self-field is poorly resolved, or leaves particles out. The message says why, and what to do."""
+    """The self-field leaves particles out. The message says why, and what to do."""

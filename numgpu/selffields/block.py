@@ -1,4 +1,4 @@
-"""The block of steps that a solve is for. It lies in device memory, so that launches need no new arguments."""
+"""The block of steps that a solve is for. It is in device memory, so launches keep their arguments."""
 
 from __future__ import annotations
 

@@ -139,7 +139,7 @@ def _set_sizes(args: ChooseFrame, covariance: Matrix, to_rest: Matrix) -> bool:
 
 @jitable
 def _make_endless(args: ChooseFrame) -> None:
-    """All particles lie in one plane of a grid whose cells are very long, and have the charge of that length."""
+    """All lie in one plane of a grid whose cells are very long, and have the charge of that length."""
     frame = args.frame
     frame[at.SIGMAS + 2] = _ENDLESS * max(frame[at.SIGMAS], frame[at.SIGMAS + 1])
     beta = vector_at(frame, at.BETA)

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from numgpu import collective
+from numgpu.errors import AccuracyError
 from numgpu.grid import Floats
+from numgpu.numbers import scanning
 from numgpu.numbers.by_setting import Mask, call_where, common, highest, in_any, minimum, where
 from numgpu.numbers.parameters import in_turn, stacked, values_of
 from numgpu.ops.ranks import sum_over_ranks
@@ -60,8 +64,8 @@ class Solver:
         self.notes = device.holding_copy(view(notes.at_first()), np.float64)
         self.former_push = view(device.zeros(pace.FORMER * pace.SAMPLE, np.float64))
         self.nearest = WITH_LAYER if sources.cathode.given else FAR
-        self._fair = layouts.BOUND if model.shape else layouts.FAIR
-        self._accepted: Any = self._fair
+        self._accepted: Any = layouts.FAIR
+        self._set_aside: set[int] = set()
         self._groups: list[_Group] = []
 
     def _solved(self, nearness: int) -> list[_Group]:
@@ -182,19 +186,34 @@ class Solver:
         failing = self._check(due, nearness).error > self._accepted
         if not in_any(failing):
             return False
+        settings = self._device.settings
         job = self._columns, self._sources, self._model, self._comm
-        found = iter(call_where(failing, _search, *job))
-        kept = Layout(self._poisson.nodes, grouping.packed(None, False), 0.0)
-        each = [
-            next(found) if fails else kept
-            for fails in np.broadcast_to(values_of(failing), max(1, self._device.settings))
-        ]
-        layout = stacked(each, "a layout") if self._device.settings else each[0]
+        found = call_where(failing, _search if settings <= 1 else _search_or_none, *job)
+        each = [Layout(self._poisson.nodes, grouping.packed(None, False), 0.0)] * max(1, settings)
+        for setting, own in zip(
+            np.flatnonzero(np.broadcast_to(values_of(failing), len(each))), found, strict=True
+        ):
+            if settings > 1 and (own is None or own.nodes != self._poisson.nodes):
+                self._set_aside.add(setting)
+                each[setting] = each[setting]._replace(error=math.inf)
+            else:
+                each[setting] = own
+        layout = stacked(each, "a layout") if settings else each[0]
         bound = layouts.BOUND_WITH_SHAPE if self._model.shape else layouts.BOUND
-        accepted = np.clip(_WORSE * layout.error, self._fair, bound)
+        accepted = where(
+            layout.error < math.inf, np.clip(_WORSE * layout.error, layouts.FAIR, bound), math.inf
+        )
         self._accepted = where(failing, accepted, self._accepted)
         self._adopt(layout._replace(nodes=common(layout.nodes)), failing)
         return failing
+
+    def require_none_set_aside(self) -> None:
+        """At a run's end. A scan takes each setting again by itself that needed other grids, or failed.
+
+        To part at once would start all the others again each time.
+        """
+        if self._set_aside:
+            scanning.require_alike([k if k in self._set_aside else -1 for k in range(self._device.settings)])
 
     def _check(self, due: Mask, nearness: int) -> direct_sum.Check:
         groups: Any = [
@@ -238,6 +257,12 @@ def first_shape(columns: Columns, model: Model, comm: Any) -> Nodes:
 def _search(columns: Columns, sources: Sources, model: Model, comm: Any) -> Layout:
     solver = collective.together(comm, lambda: Solver(columns, sources, model, comm))
     return layouts.best_layout(solver.trial, first_shape(columns, model, comm), model.shape is not None)
+
+
+def _search_or_none(*job: Any) -> Layout | None:
+    with contextlib.suppress(AccuracyError):
+        return _search(*job)
+    return None
 
 
 def _merge_ranks(columns: Columns, reduction: Reduction, state: View, comm: Any) -> None:

@@ -93,7 +93,8 @@ def sources_of(columns: Columns, cathode: float | None, block: View) -> Sources:
 class Source(NamedTuple):
     """A particle that exists for the part `presence` of the block, and has the macroparticle's `charge`.
 
-    Its `share` in a group counts that, and gives its `strength` there, in C. One that `is_at_cathode` waits or has ended there.
+    Its `share` in a group counts that, and gives its `strength` there, in C.
+    One that `is_at_cathode` waits or has ended there.
     """
 
     x: Vec

@@ -11,7 +11,7 @@ from tests.selffields.bunches import COULOMB
 
 
 class Blob(NamedTuple):
-    """`sigmas` are in the lab, along axes that `turn` has rotated. Each of its particles has the same weight."""
+    """`sigmas` are in the lab, along axes that `turn` has rotated."""
 
     n: int
     sigmas: tuple

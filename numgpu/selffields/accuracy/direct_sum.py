@@ -1,8 +1,8 @@
 """Check the grids' push against a direct sum over a sample, in which each particle has its own velocity.
 
 Each is a uniform ellipsoid along its group's axes. That holds about 20 neighbours of the particle that
-it pushes, so a clump within a cell shows, and is at most as large as the grid's own smoothing. What is left of
-the shot noise is known from the pairs, and does not count as an error.
+it pushes, so a clump within a cell shows, and is no larger than the grid's own smoothing. What is left of the
+shot noise is known from the pairs, and does not count as an error.
 """
 
 from __future__ import annotations

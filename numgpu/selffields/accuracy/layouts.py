@@ -17,13 +17,13 @@ from numgpu.selffields.frame import Nodes
 
 AIM = 0.04
 """Of the force, beyond the shot noise. Groups are added until a layout is this good."""
-BOUND, BOUND_WITH_SHAPE = 0.08, 0.15
+BOUND, BOUND_WITH_SHAPE = 0.1, 0.15
 """A force that is off by more is refused."""
-FAIR = 0.06
+FAIR = 0.08
 """A layout is kept for as long as it is this good, and finer grids are tried only if none is."""
 _WORTH = 0.8
 """A dearer layout must lower the error to this part."""
-_FITTED = 4096
+_FITTED = 2048
 _MOST_NODES = 1 << 22
 """In all groups, where numgpu makes the grids finer."""
 _SHAPES = (4000, 20), (30_000, 24), (300_000, 32), (3_000_000, 48), (math.inf, 64)

@@ -72,18 +72,19 @@ def require_sound_run(noted: Noted, blocks_left: Any, block: Any) -> None:
     call_where(
         radiated & (noted[notes.RADIATED_MOMENTUM] > RADIATED_MOMENTUM),
         _refuse,
-        "in this bend the bunch would lose over {:.1e} of its momentum to coherent synchrotron radiation (CSR), "
-        "which the space charge leaves out. Track the bend with a code that has CSR, or without space_charge "
-        "if neither effect is wanted",
+        "in this bend the bunch would lose over {:.1e} of its momentum to coherent synchrotron radiation "
+        "(CSR), which the space charge leaves out. Track the bend with a code that has CSR, or without "
+        "space_charge if neither effect is wanted",
         noted[notes.RADIATED_MOMENTUM],
     )
 
 
 def _refuse_step(wrong: float, impulse: float, block: float, change: float) -> None:
     raise AccuracyError(
-        f"the space charge is solved for every {abs(block):.3g} s, in which its force changes so much that it "
-        f"is off by about {min(wrong / impulse, 1):.0%}, and it may be off by {STEP_BOUND:.0%}. Make every × dt "
-        f"{abs(block) * 0.25 / max(change, 1):.2g} s or less, or leave out dt and pass duration= or until="
+        f"the space charge is solved for every {abs(block):.3g} s, in which its force changes so much that "
+        f"it is off by about {min(wrong / impulse, 1):.0%}, and it may be off by {STEP_BOUND:.0%}. Make "
+        f"every × dt {abs(block) * 0.25 / max(change, 1):.2g} s or less, or leave out dt and pass duration= "
+        "or until="
     )
 
 

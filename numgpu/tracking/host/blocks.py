@@ -133,7 +133,7 @@ class FixedBlocks(_InBlocks):
 
 
 class ChosenBlocks(_InBlocks):
-    """The host chooses one length for a few blocks. If the force changes too much in them, they are taken again.
+    """The host chooses one length for a few blocks, and takes them again if the force changes too much.
 
     The length is continuous in the inputs but for that, which is rare. Blocks end at each recorded row.
     """

@@ -145,7 +145,7 @@ class OwnField:
         return renewed
 
     def look(self, blocks_left: Any = 0, length: Any = None) -> None:
-        """Wait for the solves so far, and refuse what is wrong. A `length` in s is that of the user's blocks."""
+        """Wait for the solves so far, and refuse what is wrong. `length` is that of a fixed block, in s."""
         self.noted = self.solver.noted()
         verdicts.require_sound_run(self.noted, blocks_left, length)
         if self.solver.nearest != block.FAR:
@@ -155,6 +155,7 @@ class OwnField:
             self._nearness = where(is_piled_up, block.WITH_LAYER, nearness)
 
     def finish(self) -> None:
+        self.solver.require_none_set_aside()
         verdicts.require_in_front(self.noted)
         for message in verdicts.left_out(self.noted):
             checks.warn(message, SpaceChargeWarning)

@@ -52,7 +52,8 @@ _CHOSEN_STEP = 4096
 class Plan:
     """The kernel, with the records of the particles, the field and the stops on the particles' device.
 
-    One step may take as long as `cost` plain ones. No chosen step goes further than `longest` along an axis, in m.
+    One step may take as long as `cost` plain ones. No chosen step goes further than `longest` along an
+    axis, in m.
     """
 
     state: Record
