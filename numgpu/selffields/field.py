@@ -81,27 +81,29 @@ def _in_lab(frame: Frame, E: Vec) -> Vec:
 
 
 @jitable
-def electric_fields(tables: Tables, x: Vec) -> tuple[Vec, Vec]:
-    """The lab's E of the group and of its image, which has the opposite charge and the mirrored velocity."""
-    frame, nodes = tables.frame, tables.nodes
+def _own_field(tables: Tables, x: Vec) -> Vec:
+    """E in the lab."""
+    frame = tables.frame
     position = at_rest(frame, x)
     s = in_cells(frame, position)
-    on_grid = part_on_grid(s, nodes)
-    own = image = _NOTHING
-    for side in range(2 if tables.cathode.given else 1):  # a loop, so that each part is compiled once
-        part = on_grid * frame[at.IMAGE_WEIGHT] if side else on_grid
-        E = _NOTHING
-        if part > 0:
-            where = s[0], s[1], min(nodes.z - 1 - s[2], nodes.z - 1.000000001) if side else s[2]
-            E = scale(part, _interpolate(tables.mirrored if side else tables.own, nodes, where))
-        if part < 1:
-            place = at_rest(frame, (x[0], x[1], 2 * tables.cathode.z - x[2])) if side else position
-            E = add_scaled(E, 1 - part, _beyond_grid(frame, place))
-        if side:
-            image = scale(-1.0, mirrored(_in_lab(frame, E)))
-        else:
-            own = _in_lab(frame, E)
-    return own, image
+    part = part_on_grid(s, tables.nodes)
+    E = scale(1 - part, _beyond_grid(frame, position)) if part < 1 else _NOTHING
+    return _in_lab(frame, add_scaled(E, part, _interpolate(tables.own, tables.nodes, s)) if part > 0 else E)
+
+
+@jitable
+def _image_field(tables: Tables, x: Vec) -> Vec:
+    """The image has the opposite charge and the mirrored velocity."""
+    frame, nodes = tables.frame, tables.nodes
+    s = in_cells(frame, at_rest(frame, x))
+    part = part_on_grid(s, nodes) * frame[at.IMAGE_WEIGHT]
+    E = _NOTHING
+    if part < 1:
+        E = scale(1 - part, _beyond_grid(frame, at_rest(frame, (x[0], x[1], 2 * tables.cathode.z - x[2]))))
+    if part > 0:
+        flipped = s[0], s[1], min(nodes.z - 1 - s[2], nodes.z - 1.000000001)
+        E = add_scaled(E, part, _interpolate(tables.mirrored, nodes, flipped))
+    return scale(-1.0, mirrored(_in_lab(frame, E)))
 
 
 class Gather(NamedTuple):
@@ -129,15 +131,17 @@ def _gather(i: int, args: Gather) -> None:
     """The velocity is that of the block's middle, with what the push itself adds until then."""
     sources = args.sources
     source = read_source(i, sources)
-    push = _NOTHING if args.is_first else load(args.push, i)
     if source.presence > 0 and args.tables.frame[at.QUANTA] != 0:
-        own, image = electric_fields(args.tables, source.x)
+        image = _image_field(args.tables, source.x) if args.tables.cathode.given else _NOTHING
+        own = _own_field(args.tables, source.x)
+        push = _NOTHING if args.is_first else load(args.push, i)
         charge, mass = charge_and_mass(sources.species, i)
         half = 0.5 * source.presence * duration_of(sources.block) * charge * reciprocal(mass * C)
         u = in_float64(load(sources.motion.momentum, i))
         u = add_scaled(u, half, add(push, _push_at(args.tables, own, image, u)))
-        push = add(push, _push_at(args.tables, own, image, u))
-    store(args.push, i, push)
+        store(args.push, i, add(push, _push_at(args.tables, own, image, u)))
+    elif args.is_first:
+        store(args.push, i, _NOTHING)
 
 
 @functools.cache
@@ -156,7 +160,8 @@ def sampler(numbers: Numbers) -> Sampler:
     def sample(x: Vec, t: float, tables: Tables, cache: Any) -> Sampled:
         E = B = _NOTHING
         if not (tables.cathode.given != 0 and x[2] < tables.cathode.z):
-            own, image = electric_fields(tables, in_float64(x))
+            own = _own_field(tables, in_float64(x))
+            image = _image_field(tables, in_float64(x)) if tables.cathode.given else _NOTHING
             per_c = scale(1 / C, vector_at(tables.frame, at.BETA))
             E, B = add(own, image), add_cross(cross(per_c, own), mirrored(per_c), image)
         return (to(E[0]), to(E[1]), to(E[2])), (to(B[0]), to(B[1]), to(B[2])), cache

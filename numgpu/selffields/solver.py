@@ -64,7 +64,8 @@ class Solver:
         self.notes = device.holding_copy(view(notes.at_first()), np.float64)
         self.former_push = view(device.zeros(pace.FORMER * pace.SAMPLE, np.float64))
         self.nearest = WITH_LAYER if sources.cathode.given else FAR
-        self._accepted: Any = layouts.FAIR
+        self._fair = layouts.BOUND if model.shape else layouts.FAIR
+        self._accepted: Any = self._fair
         self._set_aside: set[int] = set()
         self._groups: list[_Group] = []
 
@@ -180,12 +181,17 @@ class Solver:
         forget = notes.Forget(self.notes, notes.CHANGE_UNCHECKED)
         self._device.foreach(notes.FORGET, as_length(where(chosen, 1, 0)), forget)
 
-    def improve(self, due: Mask, nearness: int) -> Mask:
-        """Check the latest solve in the settings that are `due`, and tell which have got a new layout."""
+    def improve(self, due: Mask, nearness: int, is_final: bool = False) -> Mask:
+        """Check the latest solve in the settings that are `due`, and tell which have got a new layout.
+
+        A solve that `is_final` will not be checked again, so it is checked in full.
+        """
         self.note_as_checked(due)
-        failing = self._check(due, nearness).error > self._accepted
-        if not in_any(failing):
-            return False
+        failing = due
+        for targets in (direct_sum.FEW_TARGETS, direct_sum.TARGETS)[is_final:]:
+            failing = self._check(failing, nearness, targets).error > self._accepted
+            if not in_any(failing):
+                return False
         settings = self._device.settings
         job = self._columns, self._sources, self._model, self._comm
         found = call_where(failing, _search if settings <= 1 else _search_or_none, *job)
@@ -200,9 +206,7 @@ class Solver:
                 each[setting] = own
         layout = stacked(each, "a layout") if settings else each[0]
         bound = layouts.BOUND_WITH_SHAPE if self._model.shape else layouts.BOUND
-        accepted = where(
-            layout.error < math.inf, np.clip(_WORSE * layout.error, layouts.FAIR, bound), math.inf
-        )
+        accepted = where(layout.error < math.inf, np.clip(_WORSE * layout.error, self._fair, bound), math.inf)
         self._accepted = where(failing, accepted, self._accepted)
         self._adopt(layout._replace(nodes=common(layout.nodes)), failing)
         return failing
@@ -215,11 +219,13 @@ class Solver:
         if self._set_aside:
             scanning.require_alike([k if k in self._set_aside else -1 for k in range(self._device.settings)])
 
-    def _check(self, due: Mask, nearness: int) -> direct_sum.Check:
+    def _check(self, due: Mask, nearness: int, targets: int = direct_sum.TARGETS) -> direct_sum.Check:
         groups: Any = [
             (self._sources._replace(shares=own.shares), own.tables.frame) for own in self._solved(nearness)
         ]
-        return direct_sum.check(self._columns, groups, self.push, self._model.is_coasting, self._comm, due)
+        return direct_sum.check(
+            self._columns, groups, self.push, self._model.is_coasting, self._comm, due, targets
+        )
 
     def _adopt(self, layout: Layout, chosen: Mask) -> None:
         """The settings that are not `chosen` keep their shares."""

@@ -104,7 +104,7 @@ def self_field(
     noted = solver.noted()
     verdicts.require_solvable(noted, columns.dtype)
     verdicts.require_in_front(noted)
-    if solver.improve(True, solver.nearest):
+    if solver.improve(True, solver.nearest, is_final=True):
         solver.solve()
     for message in verdicts.left_out(noted):
         checks.warn(message, SpaceChargeWarning)

@@ -14,7 +14,7 @@ from mpi4py import MPI
 import numgpu as ng
 from numgpu.ops import ranks
 from numgpu.particles import columns_of
-from numgpu.tracking.host import caveats, phasing
+from numgpu.tracking.host import phasing
 
 comm, folder = MPI.COMM_WORLD, Path(sys.argv[1])
 rank = comm.rank
@@ -52,7 +52,7 @@ def check_arguments_that_differ():
         ("ddof", ng.slice_stats, [p], {"ddof": rank}),
         ("outside", ng.deposit_charge, [p, GRID], {"outside": either("zero", "periodic")}),
         ("include_stopped", ng.deposit_charge, [p, GRID], {"include_stopped": rank}),
-        ("cathode", ng.self_field, [p, (8, 8, 8)], {"cathode": -1.0 - rank}),
+        ("cathode", ng.self_field, [p], {"cathode": -1.0 - rank}),
         ("stats", ng.track, [p, FIELD, 1e-12, 2], {"stats": rank}),
         ("steps", ng.track, [p, FIELD, 1e-12, 2 + rank], {"stats": True}),
         ("dt", ng.track, [p, FIELD, either(1e-12, 2e-12), 2], {"stats": True}),
@@ -104,9 +104,9 @@ def check_shares_without_comm():
         with pytest.raises(ValueError, match=rf"rank {rank}'s share.*only one share: pass comm="):
             ng.io.write_particles(folder / "end.h5", share)
     with pytest.raises(ValueError, match="space charge would be that of this share"):
-        ng.track(p, FIELD, 1e-12, 1, space_charge=ng.SpaceCharge((8, 8, 8)))
+        ng.track(p, FIELD, 1e-12, 1, space_charge=ng.SpaceCharge())
     with pytest.raises(ValueError, match="space charge would be that of this share"):
-        ng.self_field(p, (8, 8, 8))
+        ng.self_field(p)
     with pytest.raises(either(ValueError, FileExistsError), match="share"):
         ng.io.write_particles(stored, p)  # whose name happens to have a 1
     assert len(ng.io.read_particles(stored)) == 40
@@ -129,7 +129,7 @@ def check_shares_without_comm():
 def check_a_restart_from_each_ranks_file():
     files = [folder / f"last_{each}.h5" for each in (0, 1)]
     with pytest.raises(ValueError, match="space charge would be that of this share"):
-        ng.self_field(ng.io.read_particles(files[rank]), (8, 8, 8))
+        ng.self_field(ng.io.read_particles(files[rank]))
     assert not columns_of(ng.io.read_particles(files[rank], comm=MPI.COMM_SELF)).share
     assert not columns_of(ng.concatenate(map(ng.io.read_particles, files))).share
 
@@ -137,8 +137,8 @@ def check_a_restart_from_each_ranks_file():
 def check_a_whole_beam_on_every_rank():
     for call, arguments, options in [
         (ng.io.write_particles, [folder / "twice.h5", whole], {}),
-        (ng.self_field, [whole, (8, 8, 8)], {}),
-        (ng.track, [whole, FIELD, 1e-12, 1], {"space_charge": ng.SpaceCharge((8, 8, 8))}),
+        (ng.self_field, [whole], {}),
+        (ng.track, [whole, FIELD, 1e-12, 1], {"space_charge": ng.SpaceCharge()}),
     ]:
         with pytest.raises(ValueError, match="all 2 ranks hold the same particles"):
             call(*arguments, **options, comm=comm)
@@ -149,16 +149,6 @@ def check_a_whole_beam_on_every_rank():
 def check_calls_that_differ():
     with pytest.raises(RuntimeError, match="are in different calls"):
         ng.sum(p.x, comm=comm) if rank else ng.io.write_particles(folder / "new.h5", p, comm=comm)
-
-
-def check_the_emission_is_that_of_all_ranks():
-    for share in (slice(20 * rank, 20 * rank + 20), slice(40 * rank)):
-        waiting = whole.copy()
-        waiting.birth_time = np.arange(40) * 1e-13
-        with pytest.warns(ng.SpaceChargeWarning, match=r"lasts 3\.9e-12 s"):
-            caveats.warn_of_few_solves(
-                columns_of(waiting[share]), ng.SpaceCharge((8, 8, 8), cathode=0.0), 1e-12, comm
-            )
 
 
 def check_autophase():
@@ -193,7 +183,6 @@ check_shares_without_comm()
 check_a_restart_from_each_ranks_file()
 check_a_whole_beam_on_every_rank()
 check_calls_that_differ()
-check_the_emission_is_that_of_all_ranks()
 check_autophase()
 check_large_sums_go_in_pieces()
 print(f"rank {rank} passed", flush=True)

@@ -174,10 +174,6 @@ GRID = ng.Grid((3, 3, 3), 1.0)
         (lambda k: size_after(1.0, OUTER), r"p.copy\(\)"),
         (lambda k: setattr(OUTER, "x", k[0]), r"p.copy\(\)"),
         (lambda k: ng.push(few(), (0, 0, 0), (0, 0, k[0]), 1e-9), "Bz cannot differ"),
-        (
-            lambda k: ng.track(few(), ng.Dipole(0, 1, k[0]), 1e-12, 1, space_charge=ng.SpaceCharge((8,) * 3)),
-            "space",
-        ),
         (lambda k: ng.push_x(*[k * n for n in range(7)], 1e-9), "in a scan"),
         (lambda k: ng.GridField(GRID, B=k[0] * np.ones((3, 3, 3, 3))), "vary a factor"),
         (lambda k: ng.FieldSeries([0, k[0]], [ng.UniformField()] * 2), "FieldSeries cannot take"),

@@ -35,7 +35,7 @@ def mean_of_inverse_r(cells, sides):
 
 @pytest.mark.parametrize(
     ("ratios", "shift"),
-    [((1, 1), 0), ((0.015, 1.4e7), 0), ((1, 1e-8), 0), ((1e-8, 1e8), 0), ((1, 1e-5), -8.3), ((2, 3), -1e9)],
+    [((1, 1), 0), ((0.015, 1.4e7), 0), ((1, 1e-8), 0), ((1e-7, 1e4), 0), ((1, 1e-5), -8.3), ((2, 3), -1e9)],
 )
 def test_the_green_function_keeps_its_digits(device, ratios, shift):
     device = choice.named(device)

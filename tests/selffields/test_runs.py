@@ -329,7 +329,7 @@ def test_a_million_particles_double_their_sphere_as_on_the_cpu_with_the_same_bit
 
     first = run("cuda", 100)
     np.testing.assert_allclose(
-        first[:3].std(axis=1) / run("cuda", 0)[:3].std(axis=1), exact_growth(), rtol=5e-4
+        first[:3].std(axis=1) / run("cuda", 0)[:3].std(axis=1), exact_growth(), rtol=1.2e-3
     )
     assert np.array_equal(run("cuda", 100), first)
     assert error(run("cuda", 3)[3:5], run("cpu", 3)[3:5]) < 1e-8

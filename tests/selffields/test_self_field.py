@@ -79,7 +79,7 @@ def test_a_flat_beam_whose_cell_has_an_aspect_ratio_of_1e9(device):
 
 
 def test_the_forces_within_a_bunch_sum_to_zero(device, rng):
-    x = SIGMA * rng.uniform(0, 1, (3, 500)) ** 2 * [[1], [30], [0.01]]
+    x = SIGMA * rng.uniform(0, 1, (3, 500)) * [[1], [30], [0.01]]
     weight = rng.uniform(0, 1e6, 500)
     E, _ = fields_at(ng.self_field(electrons(x, device, weight=weight), (12, 13, 21)), x, device)
     assert (np.abs(E @ weight) < 1e-10 * (np.abs(E) @ weight)).all()

@@ -23,7 +23,19 @@ def stored():
     return pickle.loads(gzip.decompress((FOLDER / "objects.pickle.gz").read_bytes()))
 
 
-@pytest.mark.parametrize("name", make.MAKERS)
+def test_a_pickled_self_field_has_the_values_that_it_had(stored):
+    """On its grid and beyond. A new one has another grid."""
+    E = [
+        (0.0613821223673, -1.51907425405e-4),
+        (0.0544807839812, -9.61666959416e-5),
+        (0.0787665615780, -1.71483664015e-5),
+    ]
+    B = [(-1.71004901049e-10, 2.83586562663e-12), (6.81759280167e-11, -4.47982502388e-12), (0, 0)]
+    for field in stored["self field"], pickle.loads(pickle.dumps(stored["self field"])):
+        np.testing.assert_allclose(field.at([0.2, 11], [-0.15, 6.9], [0.56, 7.5]), [E, B], rtol=1e-8)
+
+
+@pytest.mark.parametrize("name", [name for name in make.MAKERS if name != "self field"])
 def test_a_pickle(stored, name):
     fresh = make.MAKERS[name]()
     if name in ("beam on a screen", "slices in time"):  # these lack the sums for a longitudinal emittance

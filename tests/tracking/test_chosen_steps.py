@@ -288,7 +288,7 @@ def test_a_singular_field_is_refused(device):
         ({"duration": math.inf}, ValueError, "duration"),
         ({"until": 1, "tolerance": 0.1}, ValueError, "must lie from"),
         ({"until": 1, "pusher": "boris"}, ValueError, "has a fixed step"),
-        ({"until": 1, "space_charge": ng.SpaceCharge((8, 8, 8))}, ValueError, "the same steps"),
+        ({"until": 1, "space_charge": ng.SpaceCharge(every=2)}, ValueError, "leave out `every`"),
         ({}, TypeError, "the run has no end"),
     ],
 )

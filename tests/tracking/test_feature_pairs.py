@@ -69,7 +69,7 @@ def settings(features):
         "dt": -DT if "backwards" in features else DT,
         "stop": ng.Plane((1e-3 if "stops" in features else 1, 0, 0.02), (1, 0, 0.02)),
         "screens": screens if "screens" in features else [],
-        "space_charge": ng.SpaceCharge((8, 8, 8)) if "space_charge" in features else None,
+        "space_charge": ng.SpaceCharge((14, 14, 14)) if "space_charge" in features else None,
         "record": range(0, N, 7),
         "every": EVERY,
         "stats": True,

@@ -44,8 +44,8 @@ from numgpu.selffields.poisson import COULOMB
 from numgpu.selffields.sources import Cathode, Pushes, Sample, Sources, read_source, sample_of, sampled
 
 MOST_ROWS = 1 << 15
-TARGETS = 256
-"""The first rows are pushed by all."""
+TARGETS, FEW_TARGETS = 256, 64
+"""So many of the first rows are pushed by all: for a verdict, and to see whether one is needed."""
 _BINS = 32
 """A cloud reaches twice as far along each axis as the nearest row in each of so many bins lies on average."""
 _ROWS_A_PART = 64
@@ -116,6 +116,7 @@ class Pairs(NamedTuple):
 
     rows: Pointer[f8]
     length: i8
+    targets: i8
     parts: i8
     frame: Pointer[f8]
     cathode: Cathode
@@ -128,7 +129,7 @@ class Pairs(NamedTuple):
 @jitable
 def _find_nearest(i: int, args: Pairs) -> None:
     """Leave its offset, in σ."""
-    _, part, target = unravelled(i, 1 << 30, TARGETS)
+    _, part, target = unravelled(i, 1 << 30, args.targets)
     rows = args.rows
     x = vector_at(rows, ROW * target + _IN_SIGMAS)
     nearest, least = _NOWHERE, math.inf
@@ -145,7 +146,7 @@ def _find_radii(target: int, args: Pairs) -> None:
     for first in range(_BINS):
         nearest = _NOWHERE
         for part in range(first, args.parts, _BINS):
-            other = vector_at(args.nearest, 3 * (part * TARGETS + target))
+            other = vector_at(args.nearest, 3 * (part * args.targets + target))
             nearest = other if dot(other, other) < dot(nearest, nearest) else nearest
         total = add(total, (abs(nearest[0]), abs(nearest[1]), abs(nearest[2])))
     set_vector(args.radii, 3 * target, scale(2 / _BINS, total))
@@ -183,7 +184,7 @@ def _field_of_cloud(frame: Frame, cloud: Vec, offset: Vec, beta: Vec, gamma: flo
 
 @jitable
 def _sum_pairs(i: int, args: Pairs) -> None:
-    _, part, target = unravelled(i, 1 << 30, TARGETS)
+    _, part, target = unravelled(i, 1 << 30, args.targets)
     rows, frame, own = args.rows, args.frame, ROW * target
     if not rows[own + PRESENCE] > 0:
         return
@@ -237,8 +238,8 @@ def _compare(state: Pointer[f8], target: int, args: Pairs) -> None:
         return
     exact, variance = (0.0, 0.0, 0.0), 0.0
     for part in range(args.parts):
-        exact = add(exact, vector_at(args.sums, _PART * (part * TARGETS + target)))
-        variance += args.sums[_PART * (part * TARGETS + target) + 3]
+        exact = add(exact, vector_at(args.sums, _PART * (part * args.targets + target)))
+        variance += args.sums[_PART * (part * args.targets + target) + 3]
     found = boosted(vector_at(rows, own + _PUSH), vector_at(rows, own + BETA), 1 / rows[own + INV_GAMMA])
     missed = subtract(found, exact)
     state[_EXACT] += dot(exact, exact)
@@ -279,6 +280,7 @@ def check(
     is_coasting: bool,
     comm: Any,
     due: Any,
+    targets: int,
 ) -> Check:
     """For these sources and frames, in the settings that are `due`. All ranks get the same."""
     device = columns.device
@@ -288,9 +290,9 @@ def check(
     taken = minimum(n, most)
     length = int(min(columns.n, most)) if comm is None else ranks * max(comm.allgather(taken))
     parts = _BINS * max(1, length // (_BINS * _ROWS_A_PART))
-    rows = device.new((max(length, TARGETS), ROW), np.float64)
-    scratch = device.new((parts, TARGETS, 3), np.float64), device.new((TARGETS, 3), np.float64)
-    sums = view(device.zeros((parts, TARGETS, _PART), np.float64))
+    rows = device.new((max(length, targets), ROW), np.float64)
+    scratch = device.new((parts, targets, 3), np.float64), device.new((targets, 3), np.float64)
+    sums = view(device.zeros((parts, targets, _PART), np.float64))
     sample, each = sample_of(n), n / maximum(taken, 1)
 
     def count(elements: Any) -> int:
@@ -301,10 +303,10 @@ def check(
         table = Tabulate(sources, sample, push, frame, is_coasting, rank, ranks, each, rows)
         device.foreach(tabulate(columns.real), count(taken), table)
         sum_over_ranks(device, rows, comm)
-        pairs = Pairs(rows, length, parts, frame, sources.cathode, is_coasting, *scratch, sums)
-        device.foreach(FIND_NEAREST, count(parts * TARGETS), pairs)
-        device.foreach(FIND_RADII, count(TARGETS), pairs)
-        device.foreach(SUM_PAIRS, count(parts * TARGETS), pairs)
-    exact, missed, noise, noise_squares, out, alive = device.reduce(COMPARE, count(TARGETS), pairs).tolist()
+        pairs = Pairs(rows, length, targets, parts, frame, sources.cathode, is_coasting, *scratch, sums)
+        device.foreach(FIND_NEAREST, count(parts * targets), pairs)
+        device.foreach(FIND_RADII, count(targets), pairs)
+        device.foreach(SUM_PAIRS, count(parts * targets), pairs)
+    exact, missed, noise, noise_squares, out, alive = device.reduce(COMPARE, count(targets), pairs).tolist()
     excess = maximum(missed - noise - _SIGNIFICANCE * sqrt(noise_squares), 0.0)
     return Check(where(exact > 0, sqrt(over(excess, exact)), 0.0) * mattering(out, alive), rows)
