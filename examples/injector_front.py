@@ -1,6 +1,6 @@
 """The least emittance that a VHF gun and its solenoid can give 100 pC, for each bunch length.
 
-    python examples/injector_front.py [--population 512] [--generations 8]
+    python examples/injector_front.py [--population 512] [--generations 6]
 
 Each generation is one scan, with space charge and the image charge. The laser's spot and pulse, the gun's
 phase and the solenoid vary. Children are drawn near the settings that no other beats in both emittance and
@@ -22,7 +22,7 @@ LOW, HIGH = np.array([(0.5e-3, 1.2e-3), (3e-12, 20e-12), (-0.4, 0.1), (0.04, 0.0
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
 parser.add_argument("--population", type=int, default=512)
-parser.add_argument("--generations", type=int, default=8)
+parser.add_argument("--generations", type=int, default=6)
 parser.add_argument("--particles", type=int, default=4000)
 parser.add_argument("--device", default="auto", choices=["auto", "cuda", "cpu"])
 args = parser.parse_args()

@@ -12,8 +12,8 @@ from numgpu.ops.transfer import to_numpy
 from numgpu.pickling import Form, Values, by_attributes, with_state
 from numgpu.runtime.arrays import view
 from numgpu.selffields import frame as at
-from numgpu.selffields.field import SelfField, Tables
-from numgpu.selffields.sources import Cathode
+from numgpu.selffields.field import SelfField, Solution
+from numgpu.selffields.frame import Cathode
 from numgpu.selffields.space_charge import SpaceCharge
 from numgpu.tracking.host.orbits import CentreOrbits, Orbits
 from numgpu.tracking.host.tracker import Tracker
@@ -67,7 +67,7 @@ def _self_field(rest_frame: Values, E: Any, E_at_image: Any, cathode: float | No
         frame[first : first + n] = rest_frame[name]
     tables = [view(_with_next_Ez(values)) for values in (E, E_at_image) if values is not None]
     plane = Cathode(cathode is not None, cathode or 0.0)
-    return SelfField(Tables(view(frame), at.Nodes(*E.shape[:3]), plane, *tables))
+    return SelfField(Solution(view(frame), at.Nodes(*E.shape[:3]), plane, *tables))
 
 
 def _from_upright(frame: Values) -> Values:

@@ -20,12 +20,13 @@ class Vectors(NamedTuple):
 
 
 @jitable
-def load(vectors: Vectors, i: int) -> Vec:
+def load(vectors: Any, i: int) -> Vec:
+    """From Vectors, or a record of the same three names."""
     return vectors.x[i], vectors.y[i], vectors.z[i]
 
 
 @jitable
-def store(vectors: Vectors, i: int, value: Vec) -> None:
+def store(vectors: Any, i: int, value: Vec) -> None:
     vectors.x[i], vectors.y[i], vectors.z[i] = value
 
 

@@ -81,6 +81,7 @@ class Reduction(Kernel):
     Where `is_needless(args)`, nobody will read the state, so a GPU may leave it as it was.
 
     `max_registers` is as for a Loop. `most_blocks` caps the GPU's blocks, each of which pays for a merge.
+    For the same reason a thread may be given `least_rounds` of elements before another block is added.
     """
 
     state: str
@@ -93,6 +94,7 @@ class Reduction(Kernel):
     is_needless: Callable[..., bool] = never
     max_registers: int | None = None
     most_blocks: int | None = None
+    least_rounds: int = 1
 
 
 @dataclass(frozen=True, eq=False)

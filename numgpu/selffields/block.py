@@ -65,6 +65,7 @@ def _begin(_: int, args: Blocks) -> None:
     block[LAYER] = 0.0
     if args.forgets_change:
         args.notes[notes.CHANGE] = 0.0
+        args.notes[notes.SURPRISE] = 0.0
 
 
 class Next(NamedTuple):

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from numgpu import pickling
 from numgpu.fields.base import Field
 from numgpu.fields.sampler import Sampled, Sampler
 from numgpu.numbers.roles import Numbers
@@ -26,15 +27,24 @@ from numgpu.selffields import frame as at
 from numgpu.selffields.block import duration_of
 from numgpu.selffields.boosts import boosted, mirrored, push_of
 from numgpu.selffields.ellipsoid import ellipsoid_field
-from numgpu.selffields.frame import Frame, Nodes, at_rest, combined, in_cells, matrix_at, part_on_grid
+from numgpu.selffields.frame import (
+    Cathode,
+    Frame,
+    Nodes,
+    at_rest,
+    combined,
+    in_cells,
+    matrix_at,
+    part_on_grid,
+)
 from numgpu.selffields.poisson import COULOMB, NODE
-from numgpu.selffields.sources import Cathode, Pushes, Sources, in_float64, read_source
+from numgpu.selffields.sources import Pushes, Sources, in_float64, read_source
 
 _NOTHING = (0.0, 0.0, 0.0)
 _OF_ELLIPSOID = 1e-10
 
 
-class Tables(NamedTuple):
+class Solution(NamedTuple):
     """`own` is E on the grid, and `mirrored` the same group's E on the grid's mirror image in the cathode."""
 
     frame: Pointer[f8]
@@ -81,7 +91,7 @@ def _in_lab(frame: Frame, E: Vec) -> Vec:
 
 
 @jitable
-def _own_field(tables: Tables, x: Vec) -> Vec:
+def _own_field(tables: Solution, x: Vec) -> Vec:
     """E in the lab."""
     frame = tables.frame
     position = at_rest(frame, x)
@@ -92,7 +102,7 @@ def _own_field(tables: Tables, x: Vec) -> Vec:
 
 
 @jitable
-def _image_field(tables: Tables, x: Vec) -> Vec:
+def _image_field(tables: Solution, x: Vec) -> Vec:
     """The image has the opposite charge and the mirrored velocity."""
     frame, nodes = tables.frame, tables.nodes
     s = in_cells(frame, at_rest(frame, x))
@@ -110,13 +120,13 @@ class Gather(NamedTuple):
     """Add a group's E + v × B at each particle to its `push`, or to nothing if the group `is_first`."""
 
     sources: Sources
-    tables: Tables
+    tables: Solution
     is_first: flag
     push: Pushes
 
 
 @jitable
-def _push_at(tables: Tables, own: Vec, image: Vec, u: Vec) -> Vec:
+def _push_at(tables: Solution, own: Vec, image: Vec, u: Vec) -> Vec:
     beta, inv_gamma = vector_at(tables.frame, at.BETA), reciprocal(tables.frame[at.GAMMA])
     own_inv_gamma = inverse_gamma(u)
     own_beta = scale(own_inv_gamma, u)
@@ -157,7 +167,7 @@ def sampler(numbers: Numbers) -> Sampler:
     to = scalar_type(numbers.state)
 
     @jitable
-    def sample(x: Vec, t: float, tables: Tables, cache: Any) -> Sampled:
+    def sample(x: Vec, t: float, tables: Solution, cache: Any) -> Sampled:
         E = B = _NOTHING
         if not (tables.cathode.given != 0 and x[2] < tables.cathode.z):
             own = _own_field(tables, in_float64(x))
@@ -166,24 +176,52 @@ def sampler(numbers: Numbers) -> Sampler:
             E, B = add(own, image), add_cross(cross(per_c, own), mirrored(per_c), image)
         return (to(E[0]), to(E[1]), to(E[2])), (to(B[0]), to(B[1]), to(B[2])), cache
 
-    return Sampler("self_field", signature_of(Tables), sample, discontinuous_gradient=True)
+    return Sampler("self_field", signature_of(Solution), sample, discontinuous_gradient=True)
+
+
+class Tables(NamedTuple):
+    """What the pickles from before formats had numbers hold, with the rest frame as an array."""
+
+    frame: View
+    nodes: Nodes
+    cathode: Cathode
+    in_run: bool
+    own: View
+    mirrored: View | None
+
+
+def _values_of(tables: Tables) -> dict[str, Any]:
+    frame, own, image = (array and transfer.to_numpy(array.owner) for array in (tables.frame, *tables[4:]))
+    places = {"centre": (3, 6), "axes": (6, 15), "gamma": (15, 16), "momentum": (16, 17), "corner": (24, 27)}
+    places |= {"inverse_spacing": (27, 30), "charge": (34, 35), "centroid": (35, 38), "semi_axes": (38, 41)}
+    return {
+        "rest_frame": {name: frame[first:last] for name, (first, last) in places.items()},
+        "E": own[..., :3],
+        "E_at_image": None if image is None else image[..., :3],
+        "cathode": tables.cathode.z if tables.cathode.given else None,
+    }
 
 
 class SelfField(Field):
     """A bunch's own E and B."""
 
-    def __init__(self, tables: Tables) -> None:
+    def __init__(self, tables: Solution) -> None:
         self._tables = tables
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if isinstance(self._tables, Tables):
+            self._tables = pickling.restore("SelfField", 1, _values_of(self._tables))._tables
+
     def _argument_names(self) -> tuple[str, ...]:
-        return "p", "shape", "cathode", "comm"
+        return "p", "shape", "cathode", "current", "comm"
 
     def _sampling(self, device: Device, numbers: Numbers) -> tuple[Sampler, Record]:
         if cast(View, self._tables.frame).gpu != device.gpu:
             moved = [
                 transfer.copy_to(device, part) if isinstance(part, View) else part for part in self._tables
             ]
-            self._tables = Tables._make(moved)
+            self._tables = Solution._make(moved)
         return sampler(numbers), self._tables
 
     def __repr__(self) -> str:

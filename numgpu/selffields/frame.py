@@ -11,8 +11,7 @@ from typing import NamedTuple
 from numgpu.physics.jitable import jitable
 from numgpu.physics.primitives import Vec, add_scaled, dot, reciprocal, scale, subtract
 from numgpu.runtime.access import set_vector, vector_at
-from numgpu.runtime.records import Pointer, Slots, f8, i8
-from numgpu.selffields.sources import within_one
+from numgpu.runtime.records import Pointer, Slots, f8, flag, i8
 
 Frame = Pointer[f8]
 Matrix = tuple[Vec, Vec, Vec]
@@ -64,6 +63,13 @@ class Nodes(NamedTuple):
     z: i8
 
 
+class Cathode(NamedTuple):
+    """A conducting plane, where one is `given`. The particles are at greater z."""
+
+    given: flag
+    z: f8
+
+
 @jitable
 def matrix_at(numbers: Pointer[f8], at: int) -> Matrix:
     return vector_at(numbers, at), vector_at(numbers, at + 3), vector_at(numbers, at + 6)
@@ -100,6 +106,19 @@ def inverse(a: Vec) -> Vec:
 @jitable
 def greatest(a: Vec) -> float:
     return max(a[0], max(a[1], a[2]))
+
+
+@jitable
+def within_one(x: float) -> float:
+    """NaN gives 0."""
+    return min(x, 1.0) if x > 0.0 else 0.0
+
+
+@jitable
+def ramp(x: float, low: float, high: float) -> float:
+    """It rises smoothly from 0 to 1 between the two."""
+    t = within_one((x - low) * (1 / (high - low)))
+    return t * t * (3 - 2 * t)
 
 
 @jitable

@@ -14,7 +14,7 @@ For the cathode's image, the function is shifted along z.
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -75,7 +75,7 @@ def plan_terms(frame: Frame, nodes: Nodes) -> None:
 
 
 @jitable
-def _terms_of(args: Green, grid: int) -> int:
+def _terms_of(args: Green, grid: int) -> Any:
     """None where nothing will read the function."""
     frame = (args.first + grid) * at.SIZE
     is_idle = args.is_image != 0 and args.frames[frame + at.IMAGE_WEIGHT] == 0

@@ -2,6 +2,7 @@
 
 Particles leave it slowly, so during emission half of them are within the first cell of a grid over all. That
 grid would miss much of the field at the cathode, which limits the charge that comes out.
+The layer is measured on the first group, which has the latest pulse.
 """
 
 from __future__ import annotations
@@ -15,7 +16,9 @@ from numgpu.runtime.kernels import Loop, Reduction
 from numgpu.runtime.records import Pointer, f8, signature_of
 from numgpu.selffields import notes
 from numgpu.selffields.block import LAYER, NEARNESS, PER_HEIGHT, WITH_LAYER
-from numgpu.selffields.sources import Sources, ramp, read_source
+from numgpu.selffields.frame import ramp
+from numgpu.selffields.sources import Sources, read_source
+from numgpu.selffields.sums import summing
 
 FADES = 0.86, 0.92
 """In evenness, which is the squared mean of √z over the mean of z. A slab on the cathode has 8/9."""
@@ -24,31 +27,21 @@ _WEIGHT, _ROOTS, _HEIGHTS = range(WIDTH)
 
 
 @jitable
-def _start(state: Pointer[f8]) -> None:
-    for k in range(WIDTH):
-        state[k] = 0.0
-
-
-@jitable
 def _add(state: Pointer[f8], i: int, sources: Sources) -> None:
     source = read_source(i, sources)
     if source.presence > 0:
-        weight, height = abs(source.charge) * source.presence, source.x[2] - sources.cathode.z + 1e-60
+        weight = (
+            abs(source.charge) * source.presence * (sources.shares.values[i] if sources.shares.given else 1.0)
+        )
+        height = source.x[2] - sources.cathode.z + 1e-60
         state[_WEIGHT] += weight
         state[_ROOTS] += weight * positive_sqrt(height)
         state[_HEIGHTS] += weight * height
 
 
-@jitable
-def _merge(state: Pointer[f8], other: Pointer[f8]) -> None:
-    for k in range(WIDTH):
-        state[k] += other[k]
-
-
 @functools.cache
 def heights(real: str) -> Reduction:
-    signature = signature_of(Sources, real=real)
-    return Reduction(f"space_charge_heights_{real}", signature, "f8", WIDTH, _start, _add, _merge, unroll=1)
+    return summing(f"heights_{real}", signature_of(Sources, real=real), WIDTH, _add)
 
 
 class SetLayer(NamedTuple):

@@ -18,10 +18,11 @@ from numgpu.runtime.records import Pointer, f8, flag, signature_of
 from numgpu.selffields import frame as at
 from numgpu.selffields import notes
 from numgpu.selffields.block import LAYER
-from numgpu.selffields.frame import Nodes, at_rest, greatest, inverse, times
+from numgpu.selffields.frame import Cathode, Nodes, at_rest, greatest, inverse, ramp, times
 from numgpu.selffields.green import FILTER, plan_terms
 from numgpu.selffields.notes import keep_worst
-from numgpu.selffields.sources import Cathode, Sources, ramp, read_source
+from numgpu.selffields.sources import Sources, read_source
+from numgpu.selffields.sums import summing
 
 _FADES = 5.5, 7.0
 _MARGIN = 1.17
@@ -33,12 +34,6 @@ WIDTH = 12
 class InFrame(NamedTuple):
     sources: Sources
     frame: Pointer[f8]
-
-
-@jitable
-def _start(state: Pointer[f8]) -> None:
-    for k in range(WIDTH):
-        state[k] = 0.0
 
 
 @jitable
@@ -64,16 +59,9 @@ def _add(state: Pointer[f8], i: int, args: InFrame) -> None:
         _add_powers(state, 8, weight, x[2])
 
 
-@jitable
-def _merge(state: Pointer[f8], other: Pointer[f8]) -> None:
-    for k in range(WIDTH):
-        state[k] += other[k]
-
-
 @functools.cache
 def edges(real: str) -> Reduction:
-    signature = signature_of(InFrame, real=real)
-    return Reduction(f"space_charge_edges_{real}", signature, "f8", WIDTH, _start, _add, _merge, unroll=1)
+    return summing(f"edges_{real}", signature_of(InFrame, real=real), WIDTH, _add)
 
 
 class LayGrid(NamedTuple):

@@ -13,6 +13,7 @@ from numgpu.runtime.access import set_vector, vector_at
 from numgpu.runtime.kernels import Reduction
 from numgpu.runtime.records import Pointer, Slots, f8, signature_of
 from numgpu.selffields.sources import Sources, read_source
+from numgpu.selffields.sums import summing
 
 State = Pointer[f8]
 
@@ -29,12 +30,6 @@ WHOLE_WEIGHT = _slots()
 """Of all groups, with the stopped and the unborn."""
 COUNT, NON_FINITE, BEHIND = _slots(), _slots(), _slots()
 WIDTH = _slots.size
-
-
-@jitable
-def _start(state: State) -> None:
-    for k in range(WIDTH):
-        state[k] = 0.0
 
 
 @jitable
@@ -98,6 +93,4 @@ def _merge(state: State, other: State) -> None:
 
 @functools.cache
 def moments(real: str) -> Reduction:
-    signature = signature_of(Sources, real=real)
-    options = {"unroll": 1, "max_registers": 128, "most_blocks": 256}
-    return Reduction(f"space_charge_moments_{real}", signature, "f8", WIDTH, _start, _add, _merge, **options)
+    return summing(f"moments_{real}", signature_of(Sources, real=real), WIDTH, _add, _merge)

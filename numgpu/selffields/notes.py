@@ -23,17 +23,21 @@ EVENNESS = _slots()
 """Of the heights above a cathode, when they were last measured."""
 CHANGE = _slots()
 """The greatest relative change of the force in any block, since the host has set it to 0."""
+SURPRISE = _slots()
+"""The same for births, counting even those in a block's last instant."""
+APPROACH = _slots()
+"""The most that the groups have moved in any block, over their distance."""
 CHANGE_UNCHECKED = _slots()
-"""Its sum over the blocks since the last check against a direct sum."""
-IMPULSE, LATEST_IMPULSE = _slots(), _slots()
-"""The rms push times the time, in Vs/m: of all blocks, and of the last."""
+"""The sum of the changes since the last check against a direct sum."""
+IMPULSE, LATEST_IMPULSE, RECENT_IMPULSE = _slots(), _slots(), _slots()
+"""The rms push times the time, in Vs/m: of all blocks, of the last, and the greatest of late."""
 WRONG_IMPULSE, SLICE_IMPULSE = _slots(), _slots()
 """What of it is in doubt for the blocks' length, and for a coasting beam's."""
 RADIATED_IMPULSE, RADIATED_MOMENTUM = _slots(), _slots()
 """What coherent radiation would have taken: in Vs/m, and as a part of the momentum."""
 LATEST_DURATION = _slots()
 """Of the last block, in s, or 0 before the first."""
-SHIFTS, DRIFTS, SLICE_TIME, LEAST_CLEARANCE = _slots(), _slots(), _slots(), _slots()
+SHIFTS, DRIFTS, SLICE_TIME, APPROACHES, LEAST_CLEARANCE = _slots(), _slots(), _slots(), _slots(), _slots()
 """Gathered from the groups within one block."""
 SIZE = _slots.size
 

@@ -34,12 +34,12 @@ _NODES_AT_ONCE = 1 << 21
 
 
 class Multiply(NamedTuple):
-    """For `count` grids. `green` has the modes from 0 to n along each axis, and is even in the first two."""
+    """For some `grids`. `green` has the modes from 0 to n along each axis, and is even in the first two."""
 
     charge: Pointer[f8]
     green: Pointer[f8]
     nodes: Nodes
-    count: i8
+    grids: i8
     potential: Pointer[f8]
 
 
@@ -47,7 +47,7 @@ class Multiply(NamedTuple):
 def _multiply(i: int, args: Multiply) -> None:
     nodes = args.nodes
     plane, b, c = unravelled(i, 2 * nodes.y, nodes.z + 1)
-    _, a, grid = unravelled(plane, 1 << 30, args.count)
+    _, a, grid = unravelled(plane, 1 << 30, args.grids)
     plane = grid * (nodes.x + 1) + min(a, 2 * nodes.x - a)
     green = load_pair(args.green, 2 * ((plane * (nodes.y + 1) + min(b, 2 * nodes.y - b)) * (nodes.z + 1) + c))
     charge = load_pair(args.charge, 2 * i)
@@ -56,11 +56,11 @@ def _multiply(i: int, args: Multiply) -> None:
 
 
 class Differentiate(NamedTuple):
-    """For `count` grids from number `first` on. `volts` is Coulomb's constant, with the transforms' norm."""
+    """For some `grids` from number `first` on. `volts` is Coulomb's constant, with the transforms' norm."""
 
     frames: Pointer[f8]
     first: i8
-    count: i8
+    grids: i8
     volts: f8
     potential: Pointer[f8]
     nodes: Nodes
@@ -85,8 +85,8 @@ def _differentiate(i: int, args: Differentiate) -> None:
     _, grid, a = unravelled(plane, 1 << 30, nodes.x)
     if (i & (NODE - 1)) == NODE - 1:
         c = min(c + 1, nodes.z - 1)
-    place = (((a + 1) * args.count + grid) * 2 * nodes.y + b + 1) * 2 * nodes.z + c + 1
-    stride = 4 * args.count * nodes.y * nodes.z if axis == 0 else 2 * nodes.z if axis == 1 else 1
+    place = (((a + 1) * args.grids + grid) * 2 * nodes.y + b + 1) * 2 * nodes.z + c + 1
+    stride = 4 * args.grids * nodes.y * nodes.z if axis == 0 else 2 * nodes.z if axis == 1 else 1
     node = a if axis == 0 else b if axis == 1 else c
     length = nodes.x if axis == 0 else nodes.y if axis == 1 else nodes.z
     frame = (args.first + grid) * at.SIZE

@@ -14,9 +14,8 @@ from numgpu.selffields import frame as at
 from numgpu.selffields import moments, notes
 from numgpu.selffields.block import FAR, NEARNESS
 from numgpu.selffields.boosts import stretched
-from numgpu.selffields.frame import Frame, Matrix, applied, combined, greatest, set_matrix
+from numgpu.selffields.frame import Cathode, Frame, Matrix, applied, combined, greatest, ramp, set_matrix
 from numgpu.selffields.notes import keep_worst
-from numgpu.selffields.sources import Cathode, ramp
 
 IMAGE_FADES, AXES_TURN = (3.0, 4.0), (4.0, 6.0)
 """Over these clearances the image's grid gives way to the ellipsoid, and then the axes may leave z."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -27,7 +27,7 @@ from numgpu.selffields.accuracy import direct_sum, grouping, layouts, pace
 from numgpu.selffields.accuracy.layouts import Layout
 from numgpu.selffields.block import FAR, WITH_LAYER
 from numgpu.selffields.deposit import Deposit
-from numgpu.selffields.field import Gather, Tables, gather
+from numgpu.selffields.field import Gather, Solution, gather
 from numgpu.selffields.frame import Nodes
 from numgpu.selffields.poisson import NODE, Poisson
 from numgpu.selffields.sources import OF_LAYER, WHOLE, Pushes, Shares, Sources, sample_of
@@ -47,7 +47,7 @@ class Model(NamedTuple):
 class _Group(NamedTuple):
     shares: Shares
     sums: View
-    tables: Tables
+    tables: Solution
 
 
 class Solver:
@@ -72,10 +72,10 @@ class Solver:
     def _solved(self, nearness: int) -> list[_Group]:
         return [group for group in self._groups if nearness == WITH_LAYER or not group.shares.is_layer]
 
-    def tables(self) -> list[Tables]:
+    def tables(self) -> list[Solution]:
         """Of the first group, and of the others that have particles."""
         first, *others = (group.tables for group in self._groups)
-        return [first, *(own for own in others if self._device.download(own.frame)[at.QUANTA])]
+        return [first, *(own for own in others if self._device.download(cast(View, own.frame))[at.QUANTA])]
 
     def lay_out(self, nodes: Nodes, shares: list[Shares]) -> None:
         """Allocate all that solves need."""
@@ -88,7 +88,7 @@ class Solver:
         self._groups = [group._replace(shares=own) for group, own in zip(self._groups, shares, strict=False)]
         for own in shares[len(self._groups) :]:
             arrays = [device.new((*nodes, NODE), np.float64) for _ in range(1 + cathode.given)]
-            tables = Tables(view(device.zeros(at.SIZE, np.float64)), nodes, cathode, *arrays)
+            tables = Solution(view(device.zeros(at.SIZE, np.float64)), nodes, cathode, *arrays)
             self._groups.append(_Group(own, device.new((1, moments.WIDTH), np.float64), tables))
 
     def solve(self) -> None:
@@ -105,7 +105,9 @@ class Solver:
         launches: list[Launch] = []
         if nearness == WITH_LAYER:
             sums = self._device.new((1, layer.WIDTH), np.float64)
-            launches += self._prepare_reduction(layer.heights(columns.real), columns.n, sources, sums)
+            launches += self._prepare_reduction(
+                layer.heights(columns.real), columns.n, sources._replace(shares=self._groups[0].shares), sums
+            )
             launches.append(
                 self._device.prepare(layer.SET_LAYER, 1, layer.SetLayer(sums, sources.block, self.notes))
             )
@@ -188,8 +190,8 @@ class Solver:
         """
         self.note_as_checked(due)
         failing = due
-        for targets in (direct_sum.FEW_TARGETS, direct_sum.TARGETS)[is_final:]:
-            failing = self._check(failing, nearness, targets).error > self._accepted
+        for effort in (direct_sum.GLANCE, direct_sum.IN_FULL)[is_final:]:
+            failing = self._check(failing, nearness, effort).error > self._accepted
             if not in_any(failing):
                 return False
         settings = self._device.settings
@@ -200,7 +202,7 @@ class Solver:
             np.flatnonzero(np.broadcast_to(values_of(failing), len(each))), found, strict=True
         ):
             if settings > 1 and (own is None or own.nodes != self._poisson.nodes):
-                self._set_aside.add(setting)
+                self._set_aside.add(int(setting))
                 each[setting] = each[setting]._replace(error=math.inf)
             else:
                 each[setting] = own
@@ -219,19 +221,19 @@ class Solver:
         if self._set_aside:
             scanning.require_alike([k if k in self._set_aside else -1 for k in range(self._device.settings)])
 
-    def _check(self, due: Mask, nearness: int, targets: int = direct_sum.TARGETS) -> direct_sum.Check:
+    def _check(self, due: Mask, nearness: int, effort: direct_sum.Effort) -> direct_sum.Check:
         groups: Any = [
             (self._sources._replace(shares=own.shares), own.tables.frame) for own in self._solved(nearness)
         ]
         return direct_sum.check(
-            self._columns, groups, self.push, self._model.is_coasting, self._comm, due, targets
+            self._columns, groups, self.push, self._model.is_coasting, self._comm, due, effort
         )
 
     def _adopt(self, layout: Layout, chosen: Mask) -> None:
         """The settings that are not `chosen` keep their shares."""
         columns, device = self._columns, self._device
         count = int(highest(grouping.groups_in(layout.table)))
-        arrays = [group.shares.values for group in self._groups if group.shares.given]
+        arrays: list[Any] = [group.shares.values for group in self._groups if group.shares.given]
         if not in_any(where(chosen, False, True)):
             arrays = arrays[:count] if count > 1 else []
         while len(arrays) < count > 1:
@@ -251,7 +253,7 @@ class Solver:
     def trial(self, layout: Layout) -> tuple[float, Floats]:
         collective.together(self._comm, lambda: self._adopt(layout, True))
         self.solve()
-        error, rows = self._check(True, self.nearest)
+        error, rows = self._check(True, self.nearest, direct_sum.IN_FULL)
         return error, self._device.download(rows)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,18 +16,12 @@ from numgpu.runtime.access import Vectors, load
 from numgpu.runtime.arrays import View
 from numgpu.runtime.records import Pointer, f8, flag, i1, i8, real
 from numgpu.selffields.block import LAYER, PER_HEIGHT, duration_of, start_of
+from numgpu.selffields.frame import Cathode, ramp, within_one
 from numgpu.surfaces.first_met import ARRIVED
 
 GREATEST_SQUARE = 1e60
 """Beyond this the bunch's moments could overflow, so a particle counts as not finite."""
 _GOLDEN = (math.sqrt(5) - 1) / 2
-
-
-class Cathode(NamedTuple):
-    """A conducting plane, where one is `given`. The particles are at greater z."""
-
-    given: flag
-    z: f8
 
 
 class Motion(NamedTuple):
@@ -84,7 +78,7 @@ class Sources(NamedTuple):
 
 def sources_of(columns: Columns, cathode: float | None, block: View) -> Sources:
     # In the particles' own precision, so that those which start on the cathode are not behind it.
-    z = 0.0 if cathode is None else cathode if columns.real == "f8" else np.float32(cathode)
+    z: Any = 0.0 if cathode is None else cathode if columns.real == "f8" else np.float32(cathode)
     plane = Cathode(cathode is not None, z)
     constants = columns["weight"], columns.species, columns.birth_times
     return Sources(motion_of(columns), False, False, *constants, plane, block)
@@ -113,19 +107,6 @@ class Source(NamedTuple):
 @jitable
 def in_float64(v: Vec) -> Vec:
     return np.float64(v[0]), np.float64(v[1]), np.float64(v[2])
-
-
-@jitable
-def within_one(x: float) -> float:
-    """NaN gives 0."""
-    return min(x, 1.0) if x > 0.0 else 0.0
-
-
-@jitable
-def ramp(x: float, low: float, high: float) -> float:
-    """It rises smoothly from 0 to 1 between the two."""
-    t = within_one((x - low) * (1 / (high - low)))
-    return t * t * (3 - 2 * t)
 
 
 @jitable

@@ -19,3 +19,12 @@ def test_the_example_gives_astras_apex_bunch(run_example):
     assert at_exit(stats.sigma_z) == pytest.approx(2.654e-3, rel=0.03)
     assert at_exit(stats.mean_kinetic_energy) == pytest.approx(0.7585e6 * e, rel=0.001, abs=0)
     assert at_exit(stats.sigma_gamma) * REST_ENERGY == pytest.approx(3.257e-3, rel=0.05)
+
+
+@pytest.mark.slow
+def test_the_front_has_the_settings_that_no_other_beats(run_example):
+    _, found = run_example("injector_front", "--population", 3, "--generations", 1, "--particles", 500)
+    results, front = found["results"], found["front"]
+    beaten = (results[None] < results[:, None]).all(axis=2).any(axis=1)
+    assert sorted(front) == np.flatnonzero(~beaten).tolist()
+    assert ((results > (5, 0.2)) & (results < (30, 5))).all()

@@ -77,9 +77,9 @@ def test_a_thin_lens_late_in_a_drift_is_not_missed(device):
     lens, screen = ng.PlasmaLens(2.0, 0.01, gradient), ng.Plane((0, 0, 2.05), (0, 0, 1))
     strength = abs(gradient) * e / (m_e * c * momentum)
     p = disc(device, 2000, 2e-3, momentum)
-    run = ng.track(p, lens, until=2.6, screens=screen, space_charge=ng.SpaceCharge(current=0.5))
+    run = ng.track(p, lens, until=3.2, screens=screen, space_charge=ng.SpaceCharge(current=0.5))
     assert (len(run.screens[0]), run.missed) == (2000, (0,))
-    for beam, z in (run.screens[0], 2.05), (run.arrived, 2.6):
+    for beam, z in (run.screens[0], 2.05), (run.arrived, 3.2):
         expected = envelope(2e-3, momentum, 0.5, ng.electron, z, lambda z: strength * (2.0 < z < 2.01))
         assert 2 * ng.beam_stats(beam).sigma_x == pytest.approx(expected, rel=0.02)
 
@@ -88,7 +88,7 @@ def test_a_coasting_beam_must_move_and_be_one_slice(device):
     coasting = ng.SpaceCharge(current=10.0)
     with pytest.raises(ng.AccuracyError, match="has to move"):
         ng.track(disc(device, 100, 1e-3, 0.0), FREE, 1e-12, 2, space_charge=coasting)
-    with pytest.raises(ng.AccuracyError, match="start them all in one plane"):
+    with pytest.raises(ng.AccuracyError, match="Start them all in one plane"):
         ng.track(
             electrons(ball(1000) * [[1e-3], [1e-3], [1]], device, (0, 0, 1)),
             FREE,

@@ -19,11 +19,11 @@ from numgpu.runtime.records import Pointer, f8, i8, signature_of
 
 
 class Pad(NamedTuple):
-    """Copy `count` arrays, from number `first` on, into the corners of the padded planes."""
+    """Copy some `arrays`, from number `first` on, into the corners of the padded planes."""
 
     source: Pointer[f8]
     first: i8
-    count: i8
+    arrays: i8
     shape: tuple[i8, i8, i8]
     padded: Pointer[f8]
     padded_rows: i8
@@ -34,8 +34,8 @@ class Pad(NamedTuple):
 def _pad(i: int, args: Pad) -> None:
     planes, rows, columns = args.shape
     plane, row, column = unravelled(i, rows, columns)
-    _, array, plane = unravelled(plane, args.count, planes)
-    line = (plane * args.count + array) * args.padded_rows + row
+    _, array, plane = unravelled(plane, args.arrays, planes)
+    line = (plane * args.arrays + array) * args.padded_rows + row
     args.padded[line * args.padded_columns + column] = args.source[args.first * planes * rows * columns + i]
 
 

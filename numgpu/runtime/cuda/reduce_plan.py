@@ -38,7 +38,7 @@ def blocks_for(reduction: Reduction, n: int) -> int:
 
     Wide states take more registers and are slower to merge, so they get fewer blocks.
     """
-    tile = THREADS * reduction.unroll
+    tile = THREADS * reduction.unroll * reduction.least_rounds
     if n <= tile:
         return 1
     usual = MOST_BLOCKS >> (reduction.width > 2) + (reduction.width > 32)

@@ -33,19 +33,37 @@ from numgpu.physics.primitives import (
 from numgpu.runtime.access import load, set_vector, unravelled, vector_at
 from numgpu.runtime.arrays import View, view
 from numgpu.runtime.arrays.stacks import as_length, in_use
-from numgpu.runtime.kernels import Kernel, Loop, Reduction
+from numgpu.runtime.kernels import Kernel, Loop
 from numgpu.runtime.records import Pointer, Slots, f8, flag, i8, signature_of
 from numgpu.selffields import frame as at
 from numgpu.selffields.accuracy.pace import mattering
 from numgpu.selffields.boosts import boosted, mirrored, push_of, stretched
 from numgpu.selffields.ellipsoid import ellipsoid_field
-from numgpu.selffields.frame import Frame, applied, at_rest, combined, greatest, inverse, matrix_at, times
+from numgpu.selffields.frame import (
+    Cathode,
+    Frame,
+    applied,
+    at_rest,
+    combined,
+    greatest,
+    inverse,
+    matrix_at,
+    times,
+)
 from numgpu.selffields.poisson import COULOMB
-from numgpu.selffields.sources import Cathode, Pushes, Sample, Sources, read_source, sample_of, sampled
+from numgpu.selffields.sources import Pushes, Sample, Sources, read_source, sample_of, sampled
+from numgpu.selffields.sums import summing
 
-MOST_ROWS = 1 << 15
-TARGETS, FEW_TARGETS = 256, 64
-"""So many of the first rows are pushed by all: for a verdict, and to see whether one is needed."""
+
+class Effort(NamedTuple):
+    """A sample has up to so many `rows`, and the first are the `targets` that all push."""
+
+    rows: int
+    targets: int
+
+
+GLANCE, IN_FULL = Effort(1 << 12, 64), Effort(1 << 15, 256)
+"""To see whether a verdict is needed, and for that."""
 _BINS = 32
 """A cloud reaches twice as far along each axis as the nearest row in each of so many bins lies on average."""
 _ROWS_A_PART = 64
@@ -63,7 +81,7 @@ _slots = Slots()
 X, BETA, INV_GAMMA, PRESENCE, CHARGE = _slots(3), _slots(3), _slots(), _slots(), _slots()
 _STRENGTH, _LEFT_OUT, _PUSH, _OFFSET, _IN_SIGMAS = _slots(), _slots(), _slots(3), _slots(3), _slots(3)
 """A row's charge in the group, for all the particles that it stands for, and their part that has no row."""
-_ALIVE = _slots()
+ALIVE = _slots()
 ROW = _slots.size
 _PART = 4
 """A sum of pushes, and its variance."""
@@ -88,7 +106,7 @@ def _tabulate(k: int, args: Tabulate) -> None:
     i = sampled(args.sample, k)
     source = read_source(i, args.sources)
     frame, rows, row = args.frame, args.rows, ROW * (k * args.ranks + args.rank)
-    rows[row + _ALIVE] = 1.0 if source.is_unborn else source.presence
+    rows[row + ALIVE] = 1.0 if source.is_unborn else source.presence
     if not source.presence > 0:
         return
     offset, along = subtract(source.x, vector_at(frame, at.CENTRE)), vector_at(frame, at.AXES + 6)
@@ -223,17 +241,11 @@ _EXACT, _MISSED, _NOISE, _NOISE_SQUARES, _OUT, _ALL = range(_WIDTH)
 
 
 @jitable
-def _start(state: Pointer[f8]) -> None:
-    for k in range(_WIDTH):
-        state[k] = 0.0
-
-
-@jitable
 def _compare(state: Pointer[f8], target: int, args: Pairs) -> None:
     """In each target's rest frame, where the forces along and across a fast beam are alike."""
     rows, own = args.rows, ROW * target
     state[_OUT] += rows[own + PRESENCE]
-    state[_ALL] += rows[own + _ALIVE]
+    state[_ALL] += rows[own + ALIVE]
     if not rows[own + PRESENCE] > 0:
         return
     exact, variance = (0.0, 0.0, 0.0), 0.0
@@ -248,18 +260,10 @@ def _compare(state: Pointer[f8], target: int, args: Pairs) -> None:
     state[_NOISE_SQUARES] += variance * variance
 
 
-@jitable
-def _merge(state: Pointer[f8], other: Pointer[f8]) -> None:
-    for k in range(_WIDTH):
-        state[k] += other[k]
-
-
 FIND_NEAREST = Loop("space_charge_nearest", signature_of(Pairs), _find_nearest, threads=128, grain=1 << 10)
 FIND_RADII = Loop("space_charge_radii", signature_of(Pairs), _find_radii, threads=32)
 SUM_PAIRS = Loop("space_charge_pairs", signature_of(Pairs), _sum_pairs, threads=128, grain=1 << 8)
-COMPARE = Reduction(
-    "space_charge_compare", signature_of(Pairs), "f8", _WIDTH, _start, _compare, _merge, unroll=1
-)
+COMPARE = summing("compare", signature_of(Pairs), _WIDTH, _compare)
 
 
 def direct_sum_kernels(real: str) -> list[Kernel]:
@@ -280,12 +284,12 @@ def check(
     is_coasting: bool,
     comm: Any,
     due: Any,
-    targets: int,
+    effort: Effort,
 ) -> Check:
     """For these sources and frames, in the settings that are `due`. All ranks get the same."""
     device = columns.device
     rank, ranks = (0, 1) if comm is None else (comm.Get_rank(), comm.Get_size())
-    most = max(1, MOST_ROWS // ranks)
+    most, targets = max(1, effort.rows // ranks), effort.targets
     n = in_use(columns.n)
     taken = minimum(n, most)
     length = int(min(columns.n, most)) if comm is None else ranks * max(comm.allgather(taken))

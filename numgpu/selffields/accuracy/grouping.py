@@ -15,8 +15,8 @@ from numgpu.runtime.access import vector_at
 from numgpu.runtime.kernels import Loop
 from numgpu.runtime.records import Pointer, Slots, f8, i8, signature_of
 from numgpu.selffields.accuracy.mixture import FOREIGN, MOST_GROUPS, RAPIDITY_SPREAD, Mixture
-from numgpu.selffields.frame import applied, matrix_at
-from numgpu.selffields.sources import Sources, ramp, read_source
+from numgpu.selffields.frame import applied, matrix_at, ramp
+from numgpu.selffields.sources import Sources, read_source
 
 _slots = Slots()
 _LEVEL, _CENTRE, _WHITENING, _RAPIDITY = _slots(), _slots(3), _slots(9), _slots(3)
@@ -27,7 +27,10 @@ _NEGLIGIBLE = 1e-12
 
 
 def packed(mixture: Mixture | None, has_rest: bool) -> Floats:
-    """No mixture is one group. Without a group of the rest, each particle goes to those nearest to it."""
+    """No mixture is one group. That of the rest comes first, and has all who wait at a cathode too.
+
+    Without it, each particle goes to the groups that are nearest to it.
+    """
     table = np.zeros((1 + MOST_GROUPS, _ROW))
     table[0, _COUNT] = 1
     if mixture:
@@ -89,12 +92,12 @@ def _share(i: int, args: Share) -> None:
             )
             highest, nearest = max(highest, level), min(nearest, distance)
         args.log_totals[i] = highest + math.log(total)
-        args.foreign[i] = table[_HAS_REST] * ramp(nearest, FOREIGN[0], FOREIGN[1])
-    share = args.foreign[i] if args.group == count else 0.0
-    if args.group < count:
-        level = table[_ROW * (1 + args.group) + _LEVEL] - 0.5 * _squared_distance(
-            table, args.group, source.x, rapidity
-        )
+        is_waiting = source.is_at_cathode and not source.presence > 0
+        args.foreign[i] = table[_HAS_REST] * (1.0 if is_waiting else ramp(nearest, FOREIGN[0], FOREIGN[1]))
+    own = args.group - np.int64(table[_HAS_REST])
+    share = args.foreign[i] if own < 0 else 0.0
+    if 0 <= own < count:
+        level = table[_ROW * (1 + own) + _LEVEL] - 0.5 * _squared_distance(table, own, source.x, rapidity)
         share = (1 - args.foreign[i]) * math.exp(min(level - args.log_totals[i], 0.0))
     args.shares[i] = share if share > _NEGLIGIBLE else 0.0
 

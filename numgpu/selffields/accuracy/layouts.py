@@ -75,6 +75,7 @@ def _with_groups(trial: Trial, nodes: Nodes) -> Layout:
     whole = Layout(nodes, packed(None, False))
     error, rows = trial(whole)
     best = whole._replace(error=error)
+    is_emitting = rows[:, direct_sum.ALIVE].sum() > rows[:, direct_sum.PRESENCE].sum()
     rows = rows[(rows[:, direct_sum.PRESENCE] > 0) & (rows[:, direct_sum.CHARGE] != 0)][:_FITTED]
     if error <= AIM or not len(rows):
         return best
@@ -86,7 +87,9 @@ def _with_groups(trial: Trial, nodes: Nodes) -> Layout:
             best, chosen = layout._replace(error=error), mixture
         if best.error <= AIM:
             break
-    if chosen is not None:  # the group of the rest is often empty, and costs as much as any
+    if (
+        chosen is not None and not is_emitting
+    ):  # the group of the rest is often empty, and costs as much as any
         layout = Layout(nodes, packed(chosen, False))
         if _WORTH * (error := trial(layout)[0]) <= best.error:
             return layout._replace(error=error)

@@ -2,7 +2,8 @@
 
 A force that is held for a block, and changes by a part c in it, is off by about c²/8. The change is that
 since the block before. The first block has none before it, and takes how far the particles drift apart. What
-the force itself does to the bunch within the block adds to both.
+the force itself does to the bunch within the block adds to both, and so do births and the approach of
+one group to another, which a long block could step over.
 """
 
 from __future__ import annotations
@@ -26,19 +27,24 @@ from numgpu.selffields.frame import Frame, applied, greatest, inverse, matrix_at
 from numgpu.selffields.notes import keep_worst
 from numgpu.selffields.poisson import COULOMB
 from numgpu.selffields.sources import Pushes, Sample, Sources, in_float64, read_source, sampled
+from numgpu.selffields.sums import summing
 
-SAMPLE = 2048
+SAMPLE = 1024
 FORMER = 4
 """A sampled particle's push and presence in the block before."""
 _OF_BIRTHS = 2.0
 """The change that they stand for, over their part of the bunch."""
 _HALF_OUT = 0.1
+_SLIGHT, _FADING = 0.01, 0.9
+"""A block is very short if it has this part of the recent blocks' impulse, which fades so with each."""
 _BUNCH = 8
 """Fewer particles stand for no bunch that could radiate as one."""
 
 _slots = Slots()
 _COUNT, _PRESENT, _ALIVE, _BORN = _slots(), _slots(), _slots(), _slots()
 """Of the group's particles that are present, of all that are, of those and the unborn, and of the new."""
+_NEW, _APPROACH = _slots(), _slots()
+"""How many were absent in the block before, and how far the others move for their distance from the group."""
 _SQUARES, _FORMER_SQUARES, _CHANGE_SQUARES = _slots(), _slots(), _slots()
 _SHIFT, _SHIFT_SQUARES, _DRIFT, _DRIFT_SQUARES = _slots(3), _slots(), _slots(3), _slots()
 _BETA, _TURN, _PER_TESLA = _slots(3), _slots(3), _slots()
@@ -63,12 +69,6 @@ class Pace(NamedTuple):
     frame: Pointer[f8]
     sums: Pointer[f8]
     notes: Pointer[f8]
-
-
-@jitable
-def _start(state: Pointer[f8]) -> None:
-    for k in range(WIDTH):
-        state[k] = 0.0
 
 
 @jitable
@@ -99,6 +99,7 @@ def _add(state: Pointer[f8], k: int, args: Pace) -> None:
         has_former = args.notes[notes.LATEST_DURATION] > 0
         state[_PRESENT] += source.presence
         state[_BORN] += source.presence - in_both if has_former else 1 - source.presence
+        state[_NEW] += 1.0 if was_present == 0 and (has_former or source.presence < 1) else 0.0
         state[_SQUARES] += source.presence * dot(at_rest, at_rest)
         state[_FORMER_SQUARES] += in_both * dot(former, former)
         state[_CHANGE_SQUARES] += in_both * dot(change, change)
@@ -107,9 +108,13 @@ def _add(state: Pointer[f8], k: int, args: Pace) -> None:
         charge, mass = charge_and_mass(args.sources.species, i)
         way = C * duration_of(args.sources.block)
         rate = scale(charge / (mass * C * C) * source.inv_gamma, add_scaled(push, -dot(push, beta), beta))
-        to_rest, per_scale = matrix_at(frame, at.TO_REST), inverse(_scales(frame, args.sums[moments.COUNT]))
-        shift = times(applied(to_rest, scale(0.5 * way * way, rate)), per_scale)
-        drift = times(applied(to_rest, scale(way, subtract(beta, vector_at(frame, at.BETA)))), per_scale)
+        to_rest, scales = matrix_at(frame, at.TO_REST), _scales(frame, args.sums[moments.COUNT])
+        slip = applied(to_rest, scale(way, subtract(beta, vector_at(frame, at.BETA))))
+        shift = times(applied(to_rest, scale(0.5 * way * way, rate)), inverse(scales))
+        drift = times(slip, inverse(scales))
+        place = at.at_rest(frame, source.x)
+        distances = add_scaled(times(scales, scales), dot(place, place), (1.0, 1.0, 1.0))
+        state[_APPROACH] += (source.presence - weight) * dot(times(slip, slip), inverse(distances))
         u = in_float64(load(args.momentum, i))
         state[_COUNT] += weight
         _add_vector(state, _SHIFT, weight, shift)
@@ -125,17 +130,9 @@ def _add(state: Pointer[f8], k: int, args: Pace) -> None:
         args.former[FORMER * k + 3] = source.presence
 
 
-@jitable
-def _merge(state: Pointer[f8], other: Pointer[f8]) -> None:
-    for k in range(WIDTH):
-        state[k] += other[k]
-
-
 @functools.cache
 def pace(real: str) -> Reduction:
-    signature = signature_of(Pace, real=real)
-    options = {"unroll": 1, "most_blocks": 4}
-    return Reduction(f"space_charge_pace_{real}", signature, "f8", WIDTH, _start, _add, _merge, **options)
+    return summing(f"pace_{real}", signature_of(Pace, real=real), WIDTH, _add)
 
 
 class Note(NamedTuple):
@@ -186,6 +183,7 @@ def _note_group(args: Note, duration: float) -> None:
     sums, frame, noted = args.sums, args.frame, args.notes
     noted[notes.SHIFTS] += _about_mean(sums, _SHIFT, _SHIFT_SQUARES)
     noted[notes.DRIFTS] += _about_mean(sums, _DRIFT, _DRIFT_SQUARES)
+    noted[notes.APPROACHES] += sums[_APPROACH] * min(1.0, 4 * sums[_COUNT] / sums[_PRESENT])
     beta = vector_at(frame, at.BETA)
     if args.is_coasting:
         keep_worst(noted, notes.SLICE_TIME, frame[at.LENGTH] / (C * math.sqrt(dot(beta, beta)) + 1e-100))
@@ -194,20 +192,43 @@ def _note_group(args: Note, duration: float) -> None:
 
 
 @jitable
+def _squared_change(args: Note, duration: float, squares: float) -> float:
+    """A jump of the force stops counting once the blocks at it are very short."""
+    sums, noted = args.sums, args.notes
+    before = noted[notes.LATEST_DURATION]
+    own = 4 * math.sqrt(noted[notes.SHIFTS] / sums[_PRESENT])
+    if not squares > 0:
+        return 0.0
+    if before == 0:
+        return own + (noted[notes.DRIFTS] + _OF_BIRTHS**2 * sums[_BORN]) / sums[_PRESENT]
+    impulse = duration * math.sqrt(squares / sums[_ALIVE])
+    weight = impulse / (impulse + _SLIGHT * noted[notes.RECENT_IMPULSE])
+    born = _OF_BIRTHS * sums[_BORN] / sums[_PRESENT]
+    return (
+        own
+        + (weight * weight * sums[_CHANGE_SQUARES] / squares + born * born)
+        * (2 * duration / (duration + before)) ** 2
+    )
+
+
+@jitable
 def _note_block(args: Note, duration: float) -> None:
     sums, noted = args.sums, args.notes
     squares = 0.5 * (sums[_SQUARES] + sums[_FORMER_SQUARES])
-    squared = 0.0
-    if squares > 0:
-        before = noted[notes.LATEST_DURATION]
-        born = _OF_BIRTHS * sums[_BORN] / sums[_PRESENT]
-        squared = (sums[_CHANGE_SQUARES] / squares + born * born) * (2 * duration / (duration + before)) ** 2
-        if before == 0:
-            squared = (noted[notes.DRIFTS] + _OF_BIRTHS**2 * sums[_BORN]) / sums[_PRESENT]
-        squared += 4 * math.sqrt(noted[notes.SHIFTS] / sums[_PRESENT])
-        squared *= mattering(sums[_PRESENT], sums[_ALIVE]) ** 2
-    change = math.sqrt(squared)
     impulse = duration * math.sqrt(sums[_SQUARES] / max(sums[_ALIVE], 1e-100))
+    squared = 0.0
+    if sums[_PRESENT] > 0:
+        squared = _squared_change(args, duration, squares) * mattering(sums[_PRESENT], sums[_ALIVE]) ** 2
+        approach = noted[notes.APPROACHES] / sums[_PRESENT]
+        squared += approach
+        keep_worst(noted, notes.APPROACH, math.sqrt(approach))
+        keep_worst(
+            noted,
+            notes.SURPRISE,
+            _OF_BIRTHS * sums[_NEW] / (sums[_PRESENT] + sums[_NEW] + _HALF_OUT * sums[_ALIVE]),
+        )
+    change = math.sqrt(squared)
+    noted[notes.RECENT_IMPULSE] = max(impulse, _FADING * noted[notes.RECENT_IMPULSE])
     keep_worst(noted, notes.CHANGE, change)
     noted[notes.CHANGE_UNCHECKED] += change
     noted[notes.IMPULSE] += impulse
@@ -226,6 +247,7 @@ def _note(_: int, args: Note) -> None:
         return
     if args.is_first:
         set_vector(noted, notes.SHIFTS, (0.0, 0.0, 0.0))
+        noted[notes.APPROACHES] = 0.0
         noted[notes.LEAST_CLEARANCE] = math.inf
     if args.frame[at.QUANTA] != 0:
         is_leaving = args.frame[at.BETA + 2] * duration_of(args.block) > 0

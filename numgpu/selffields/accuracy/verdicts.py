@@ -60,13 +60,16 @@ def require_sound_run(noted: Noted, blocks_left: Any, block: Any) -> None:
     )
     impulse = noted[notes.IMPULSE] + blocks_left * noted[notes.LATEST_IMPULSE]
     if block is not None:
+        approach = noted[notes.APPROACH]
+        call_where(approach > 1, _refuse_step, 1.0, 1.0, block, approach)
         wrong = noted[notes.WRONG_IMPULSE]
         call_where(wrong > STEP_BOUND * impulse, _refuse_step, wrong, impulse, block, noted[notes.CHANGE])
     call_where(
         noted[notes.SLICE_IMPULSE] > STEP_BOUND * impulse,
         _refuse,
         "the particles of a beam with a current stand for one slice of it, and these are so far apart along "
-        "it that the beam changes from the first to the last: start them all in one plane",
+        "it that the beam changes from the first to the last. Start them all in one plane. If their speeds "
+        "differ, as with two kinds of ion, track a long bunch without `current`",
     )
     radiated = noted[notes.RADIATED_IMPULSE] > RADIATED_SHARE * noted[notes.IMPULSE]
     call_where(

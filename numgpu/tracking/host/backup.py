@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from numgpu.numbers.by_setting import Mask, where
 from numgpu.particles.columns import Columns
@@ -91,4 +91,4 @@ class Backup:
         own, saved, _ = self._motion
         columns.device.foreach(copy_motion(columns.real), count(columns.n), CopyMotion(saved, own, False))
         for array, copy in self._others:
-            columns.device.foreach(COPY_WORDS, count(array.shape[0]), CopyWords(copy, array))
+            columns.device.foreach(COPY_WORDS, count(cast(View, array).shape[0]), CopyWords(copy, array))

@@ -206,6 +206,7 @@ class ChosenBlocks(_InBlocks):
                 self._track()
         noted = own_field.solver.noted()
         change = noted[notes.CHANGE]
+        change = where(noted[notes.SURPRISE] > _TOO_MUCH, maximum(change, noted[notes.SURPRISE]), change)
         is_too_long = change > _TOO_MUCH
         fitting = minimum(over(CHANGE * length, change), _MOST_GROWTH * wanted)
         # A batch that the end has cut short counts for less, so that the pace is continuous as it vanishes.
@@ -213,7 +214,9 @@ class ChosenBlocks(_InBlocks):
         own_field.pace = where(is_too_long, fitting, where(blocks > 0, blended, own_field.pace))
         shortest = _SHORTEST * maximum(abs(now), self._length)
         call_where((blocks > 0) & (own_field.pace < shortest), _refuse_singular, now)
-        renewed = own_field.check(noted, (change <= _TOO_MUCH) & (blocks > 0))
+        # Where shorter blocks do not help, it may be the grid that lurches, as when another pulse comes out.
+        own_field.undone = where(is_too_long, own_field.undone + 1, 0)
+        renewed = own_field.check(noted, ((own_field.undone == 0) | (own_field.undone > 2)) & (blocks > 0))
         if in_any(is_undone := is_too_long | renewed):
             self._backup.restore(is_undone)
             own_field.solver.note_as_checked(renewed)

@@ -48,7 +48,8 @@ class OwnField:
     """It serves all the legs of a run until a plane. With `unborn_fly`, the beam starts at fixed position.
 
     `halfway` is the motion that is tracked to each block's middle, or None where particles fly freely.
-    `noted` has the notes as they were at the last look. A run that chooses its blocks keeps its `pace` here.
+    `noted` has the notes as they were at the last look. A run that chooses its blocks keeps its `pace` here,
+    and how many batches in a row it has `undone`.
     """
 
     def __init__(self, options: Tracker, unborn_fly: bool = False) -> None:
@@ -56,14 +57,12 @@ class OwnField:
         self.every = options.space_charge.every
         self._columns = columns = any_columns_of(options.p)
         self._comm = comm = options.comm
-        model = options.space_charge._model
+        model, cathode = options.space_charge._model, options.space_charge.cathode
 
         def allocate() -> None:
             self._block = view(columns.device.zeros(block.SIZE, np.float64))
             self.halfway = None if _flies_freely(options) else new_motion(columns)
-            sources = sources_of(columns, options.space_charge.cathode, self._block)._replace(
-                unborn_fly=unborn_fly
-            )
+            sources = sources_of(columns, cathode, self._block)._replace(unborn_fly=unborn_fly)
             if self.halfway:
                 sources = sources._replace(motion=self.halfway, is_halfway=True)
             self.solver = Solver(columns, sources, model, comm)
@@ -80,6 +79,7 @@ class OwnField:
         self.solves = 0
         self._nearness: Any = self.solver.nearest
         self.pace: Any = math.inf
+        self.undone: Any = 0
         self._launches: dict[Any, list[Launch]] = {}
 
     @property

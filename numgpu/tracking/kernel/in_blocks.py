@@ -60,7 +60,8 @@ _changed = generated(
 def in_block(i: int, run: Tracking, span: Span) -> tuple[Tracking, Span]:
     """The run as particle i sees it, and the part of the span that lies in the present block."""
     block = run.field.block
-    first, last = np.int64(block[FIRST]), np.int64(block[LAST])
+    first: Any = np.int64(block[FIRST])
+    last: Any = np.int64(block[LAST])
     if run.field.goes_halfway:
         first, last = 0, (last - first + 1) // 2
         clock, push = Clock(start_of(block), 0.5 * duration_of(block) / max(last, 1)), (0.0, 0.0, 0.0)

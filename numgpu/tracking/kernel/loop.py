@@ -105,10 +105,10 @@ def tracking_kernel(variant: Variant) -> Loop:
 
     track = track_in_block if variant.in_blocks else track_particle
     # The rare step in substeps would take 176 registers, and leave room for too few threads.
-    is_capped = splits_steps and not integrator.adaptive and sampler.cache_size <= SMALL_CACHE
+    is_light = not integrator.adaptive and sampler.cache_size <= SMALL_CACHE
+    is_capped = is_light and (splits_steps or variant.in_blocks)
     is_plain = not slope_count(integrator.numbers.state)  # slopes need all registers, and have no lanes
     kind = f"{'_split' * splits_steps}_{integrator.numbers.state}"
-    cap = 128 if is_capped else 80 if variant.in_blocks and not (splits_steps or sampler.cache_size) else None
     simd = None
     if integrator.stages and is_plain:
         has_lanes = not variant.in_blocks
@@ -118,7 +118,7 @@ def tracking_kernel(variant: Variant) -> Loop:
         signature_of(TrackingLaunch, run=run_signature(variant)),
         jitable(lambda thread, args: track(particle_of(args.order, thread), args.run, args.span)),
         threads=128,
-        max_registers=(integrator.max_registers or cap) if is_plain else None,
+        max_registers=(integrator.max_registers or (128 if is_capped else None)) if is_plain else None,
         is_step=True,
         in_teams=in_teams,
         simd=simd,
