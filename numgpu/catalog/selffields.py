@@ -26,5 +26,5 @@ def covering() -> Iterator[Kernel]:
     )
     yield from (by_setting(deposit.on_gpu("f8")), direct_sum.SUM_PAIRS, grouping.sharing("f8"), pace.NOTE)
     yield gather_kernel(field.sampler(plain("f8")), plain("f8"))
-    pushed = drift_kick_drift("boris", False, with_push(uniform(plain("f4")), plain("f4")), plain("f4"))
+    pushed = drift_kick_drift("boris", False, with_push(uniform(plain("f8")), plain("f8")), plain("f8"))
     yield tracking_kernel(Variant(pushed, in_blocks=True))

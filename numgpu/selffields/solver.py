@@ -167,7 +167,14 @@ class Solver:
                 self.notes,
             )
             note = pace.Note(
-                sums, is_first, is_last, self._model.is_coasting, sources.block, frame, self.notes
+                sums,
+                is_first,
+                is_last,
+                self._model.is_coasting,
+                sources.cathode,
+                sources.block,
+                frame,
+                self.notes,
             )
             launches += self._prepare_reduction(pace.pace(columns.real), taken, args, sums)
             launches.append(device.prepare(pace.NOTE, 1, note))

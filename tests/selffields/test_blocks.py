@@ -158,3 +158,30 @@ def test_a_chicane_is_refused_where_it_would_radiate(device):
 def test_a_chicane_gives_a_faint_bunch_no_energy(device):
     """Compression takes from it, though less than the potential energy that it has at the end."""
     assert -2.5 * COULOMB * 1e-12 / 2e-5 < through_chicane(device, 1e-12) < 0
+
+
+@pytest.mark.parametrize("gap", [7.7e-10, 1e-6])
+def test_each_pulse_of_a_train_grows_as_a_lone_one(device, gap):
+    def sizes(count):
+        pulses = [emitted_pulse(device, 500, duration=3e-12, charge=-1e-11) for _ in range(count)]
+        for number, pulse in enumerate(pulses):
+            pulse.birth_time = ng.to_numpy(pulse.birth_time) + number * gap
+            pulse.time = -1e-11
+        gun, space_charge = ng.UniformField(E=(0, 0, -5e6)), ng.SpaceCharge(cathode=0.0)
+        arrived = ng.track(ng.concatenate(pulses), gun, until=0.02, space_charge=space_charge).arrived
+        return state(arrived)[0].reshape(count, -1).std(axis=1)
+
+    np.testing.assert_allclose(sizes(3), sizes(1)[0], rtol=0.03)
+
+
+def test_bunches_that_pass_each_other_get_their_kick(device):
+    """Fixed steps that would miss it are refused."""
+    momentum, offset, charge = 2.0, 5e-3, -1e-15
+    beta, x = momentum / np.hypot(1, momentum), RADIUS * ball(1000)
+    both = np.hstack([x - np.c_[[0, 0, 1]], x + np.c_[[offset, 0, 1]]])
+    p = electrons(both, device, (0, 0, np.repeat([momentum, -momentum], 1000)), 2 * charge)
+    with pytest.raises(ng.AccuracyError, match="Make every × dt"):
+        ng.track(p, FREE, 2 / (beta * c) / 20, 20, space_charge=ng.SpaceCharge())
+    ng.track(p, FREE, duration=2 / (beta * c), space_charge=ng.SpaceCharge())
+    kick = COULOMB * charge * e * (1 + beta**2) / (offset * beta * m_e * c**2)
+    assert state(p)[3, :1000].mean() == pytest.approx(kick, rel=0.02)

@@ -315,6 +315,16 @@ def test_float32_keeps_the_force_where_E_and_B_cancel(device):
     assert error(kick(np.float32), kick(np.float64)) < 1e-4
 
 
+def test_float32_keeps_what_each_step_adds_far_from_the_origin(device):
+    def run(dtype):
+        p = electrons(RADIUS * ball(2000) + np.c_[[0, 0, 10]], device, (0, 0, 5), -1e-10, dtype=dtype)
+        ng.track(p, FREE, 6e-11, 100, space_charge=ng.SpaceCharge())
+        assert (p.dtype, p.time) == (dtype, pytest.approx(6e-9))
+        return state(p).astype(float).std(axis=1)
+
+    np.testing.assert_allclose(run(np.float32), run(np.float64), rtol=1e-3)
+
+
 @pytest.mark.slow
 def test_ranks_share_their_charge(device):
     assert run_python(2, Path(__file__).with_name("ranks.py"), device).count("passed") == 2

@@ -3,7 +3,7 @@
 A force that is held for a block, and changes by a part c in it, is off by about c²/8. The change is that
 since the block before. The first block has none before it, and takes how far the particles drift apart. What
 the force itself does to the bunch within the block adds to both, and so do births and the approach of
-one group to another, which a long block could step over.
+a group to other particles or to its image, which a long block could step over.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ from numgpu.selffields import frame as at
 from numgpu.selffields import moments, notes
 from numgpu.selffields.block import duration_of
 from numgpu.selffields.boosts import boosted
-from numgpu.selffields.frame import Frame, applied, greatest, inverse, matrix_at, times
+from numgpu.selffields.frame import Cathode, Frame, applied, greatest, inverse, matrix_at, times
 from numgpu.selffields.notes import keep_worst
 from numgpu.selffields.poisson import COULOMB
 from numgpu.selffields.sources import Pushes, Sample, Sources, in_float64, read_source, sampled
@@ -114,7 +114,9 @@ def _add(state: Pointer[f8], k: int, args: Pace) -> None:
         drift = times(slip, inverse(scales))
         place = at.at_rest(frame, source.x)
         distances = add_scaled(times(scales, scales), dot(place, place), (1.0, 1.0, 1.0))
-        state[_APPROACH] += (source.presence - weight) * dot(times(slip, slip), inverse(distances))
+        in_sigmas = times(place, inverse(vector_at(frame, at.SIGMAS)))
+        within = 1 - at.ramp(dot(in_sigmas, in_sigmas), 25.0, 50.0)
+        state[_APPROACH] += (source.presence - within * weight) * dot(times(slip, slip), inverse(distances))
         u = in_float64(load(args.momentum, i))
         state[_COUNT] += weight
         _add_vector(state, _SHIFT, weight, shift)
@@ -142,6 +144,7 @@ class Note(NamedTuple):
     is_first: flag
     is_last: flag
     is_coasting: flag
+    cathode: Cathode
     block: Pointer[f8]
     frame: Pointer[f8]
     notes: Pointer[f8]
@@ -185,6 +188,12 @@ def _note_group(args: Note, duration: float) -> None:
     noted[notes.DRIFTS] += _about_mean(sums, _DRIFT, _DRIFT_SQUARES)
     noted[notes.APPROACHES] += sums[_APPROACH] * min(1.0, 4 * sums[_COUNT] / sums[_PRESENT])
     beta = vector_at(frame, at.BETA)
+    if args.cathode.given:
+        fall = max(0.0, -C * beta[2] * duration_of(args.block))
+        height = (
+            frame[at.CENTRE + 2] - args.cathode.z + greatest(vector_at(frame, at.SIGMAS)) / frame[at.GAMMA]
+        )
+        noted[notes.APPROACHES] += sums[_COUNT] * (fall / height) ** 2
     if args.is_coasting:
         keep_worst(noted, notes.SLICE_TIME, frame[at.LENGTH] / (C * math.sqrt(dot(beta, beta)) + 1e-100))
     else:

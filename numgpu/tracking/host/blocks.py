@@ -8,7 +8,7 @@ from typing import Any
 
 from numgpu import collective
 from numgpu.errors import AccuracyError
-from numgpu.numbers.by_setting import call_where, highest, in_any, maximum, minimum, over, where
+from numgpu.numbers.by_setting import highest, in_any, maximum, minimum, over, where
 from numgpu.numbers.parameters import Number
 from numgpu.runtime.device import Launch
 from numgpu.runtime.signals import SignalsHeld
@@ -24,14 +24,6 @@ from numgpu.tracking.recorders.orbit_rows import NO_ROWS
 from numgpu.tracking.recorders.screen_beams import ScreenRecorder
 from numgpu.tracking.recorders.statistics import NO_SNAPSHOTS
 
-CHANGE = 0.2
-"""Of the force in a chosen block, which is then right to 0.5%."""
-_TOO_MUCH = 3 * CHANGE
-_BLOCKS_A_BATCH = 4
-_MOST_GROWTH = 2.5
-_FEWEST_BLOCKS = 16
-_SHORTEST = 2.0**-40
-"""Of the time since the clock's zero, or of the run."""
 _HALFWAY_TOLERANCE = 1e-4
 _BLOCKS_A_LOOK = 16
 _ALL_STEPS = Span(0, NEVER, 0)
@@ -133,10 +125,7 @@ class FixedBlocks(_InBlocks):
 
 
 class ChosenBlocks(_InBlocks):
-    """The host chooses one length for a few blocks, and takes them again if the force changes too much.
-
-    The length is continuous in the inputs but for that, which is rare. Blocks end at each recorded row.
-    """
+    """The host chooses one length for a few blocks, and may take them again. They end at each row."""
 
     def __init__(self, plan: Plan, steps: Any, own_field: OwnField, screens: ScreenRecorder | None) -> None:
         super().__init__(plan, steps, own_field, screens)
@@ -185,38 +174,18 @@ class ChosenBlocks(_InBlocks):
 
     def _take_batch(self, end: Number, left: Number) -> None:
         own_field, now = self._own_field, self._columns.time.get()
-        longest = where(self._length > 0, self._length / _FEWEST_BLOCKS, 1.0)
-        wanted = minimum(own_field.pace, longest)
-        # Where rows are close, one block reaches the next.
-        blocks = where(left <= 0, 0, where(self._has_rows & (left <= wanted), 1, _BLOCKS_A_BATCH))
-        is_last = blocks * wanted >= left
-        length = where(is_last, left / maximum(blocks, 1), wanted)
-        dt = where(self._is_backwards, -length, length)
+        lengths = own_field.lengths
+        blocks, length, is_last = lengths.next_batch(now, left, self._length, self._has_rows)
+        dt = where(blocks > 0, where(self._is_backwards, -length, length), self._clock.dt)
         self._backup.save()
-        own_field.begin(
-            Clock(now, where(blocks > 0, dt, self._clock.dt)),
-            blocks - highest(blocks),
-            1,
-            blocks,
-            forgets_change=True,
-        )
+        own_field.begin(Clock(now, dt), blocks - highest(blocks), 1, blocks, forgets_change=True)
         with self._watching_functions():
             for _ in range(highest(blocks)):
                 own_field.solve(self._go_halfway)
                 self._track()
         noted = own_field.solver.noted()
-        change = noted[notes.CHANGE]
-        change = where(noted[notes.SURPRISE] > _TOO_MUCH, maximum(change, noted[notes.SURPRISE]), change)
-        is_too_long = change > _TOO_MUCH
-        fitting = minimum(over(CHANGE * length, change), _MOST_GROWTH * wanted)
-        # A batch that the end has cut short counts for less, so that the pace is continuous as it vanishes.
-        blended = wanted * (fitting / wanted) ** (length / wanted)
-        own_field.pace = where(is_too_long, fitting, where(blocks > 0, blended, own_field.pace))
-        shortest = _SHORTEST * maximum(abs(now), self._length)
-        call_where((blocks > 0) & (own_field.pace < shortest), _refuse_singular, now)
-        # Where shorter blocks do not help, it may be the grid that lurches, as when another pulse comes out.
-        own_field.undone = where(is_too_long, own_field.undone + 1, 0)
-        renewed = own_field.check(noted, ((own_field.undone == 0) | (own_field.undone > 2)) & (blocks > 0))
+        is_too_long = lengths.judge(noted[notes.CHANGE], noted[notes.SURPRISE])
+        renewed = own_field.check(noted, lengths.is_worth_a_check)
         if in_any(is_undone := is_too_long | renewed):
             self._backup.restore(is_undone)
             own_field.solver.note_as_checked(renewed)
@@ -224,10 +193,3 @@ class ChosenBlocks(_InBlocks):
         own_field.look()
         self.census.wait()
         self._columns.time.set(where(is_undone, now, where(is_last, end, now + blocks * dt)))
-
-
-def _refuse_singular(time: float) -> None:
-    raise AccuracyError(
-        f"at t = {time:.6g} s the space-charge force changes without bound, as where a bunch collapses to a "
-        "point or a particle meets its image. Give the bunch a size and an emittance, or add a stop"
-    )

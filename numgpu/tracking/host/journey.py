@@ -36,7 +36,6 @@ from numgpu.numbers.parameters import Floats, Number, in_turn
 from numgpu.ops import select, transfer
 from numgpu.particles import Particles, births, columns_of
 from numgpu.particles.arrivals import at_stop_times
-from numgpu.particles.columns import PHASE_SPACE
 from numgpu.particles.declarations import BIRTH_TIME
 from numgpu.particles.ensemble import particles_at
 from numgpu.particles.planes import SeenPlane
@@ -56,6 +55,7 @@ from numgpu.tracking.host.own_field import OwnField
 from numgpu.tracking.host.plan import Plan
 from numgpu.tracking.host.run import Run
 from numgpu.tracking.host.schedule import ROWS
+from numgpu.tracking.host.widening import take_motion, widened
 from numgpu.tracking.recorders.screen_beams import ScreenRecorder
 
 if TYPE_CHECKING:
@@ -76,6 +76,7 @@ def track_until(options: Tracker, has_dt: bool) -> Orbits:
     same = {"until": repr(options.until), "dt": options.dt, "duration": options.duration}
     wants_rows = options.record is not None or bool(options.stats)
     collective.require_same(options.comm, lambda: same | {"stats or record": wants_rows})
+    options = collective.together(options.comm, lambda: widened(options))
     journey = _Journey(options, has_dt)
     if wants_rows:
         trial = _Journey(options._changed(record=None, stats=False, screens=()), has_dt)
@@ -251,8 +252,7 @@ class _Journey:
         ended.stop_time[self._has_arrived] = math.nan
         columns = columns_of(p)
         with SignalsHeld():
-            for name in (*PHASE_SPACE, "status", "stop_time"):
-                columns.device.copy(columns[name], columns_of(ended)[name])
+            take_motion(p, ended)
             columns.remove(BIRTH_TIME.name)
             columns.update({"time_offset": view(offsets, "time_offset")})
             p.time = arrived.time

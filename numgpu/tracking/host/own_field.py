@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,6 +24,7 @@ from numgpu.selffields.rest_frame import AXES_TURN
 from numgpu.selffields.solver import Solver, first_shape
 from numgpu.selffields.sources import WHOLE, motion_of, sources_of
 from numgpu.tracking.host.backup import COPY_WORDS, CopyMotion, copy_motion, new_motion
+from numgpu.tracking.host.block_lengths import BlockLengths
 from numgpu.tracking.host.census import CENSUS
 from numgpu.tracking.integrators.integrator import Clock
 from numgpu.tracking.kernel.in_blocks import InBlock
@@ -48,8 +48,7 @@ class OwnField:
     """It serves all the legs of a run until a plane. With `unborn_fly`, the beam starts at fixed position.
 
     `halfway` is the motion that is tracked to each block's middle, or None where particles fly freely.
-    `noted` has the notes as they were at the last look. A run that chooses its blocks keeps its `pace` here,
-    and how many batches in a row it has `undone`.
+    `noted` has the notes as they were at the last look. `lengths` serves a run that chooses them.
     """
 
     def __init__(self, options: Tracker, unborn_fly: bool = False) -> None:
@@ -78,8 +77,7 @@ class OwnField:
         self.noted: list[Any] = [0.0] * notes.SIZE
         self.solves = 0
         self._nearness: Any = self.solver.nearest
-        self.pace: Any = math.inf
-        self.undone: Any = 0
+        self.lengths = BlockLengths()
         self._launches: dict[Any, list[Launch]] = {}
 
     @property

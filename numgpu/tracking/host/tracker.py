@@ -17,6 +17,7 @@ from numgpu.numbers.projection import settings_in
 from numgpu.particles import Particles, any_columns_of, births
 from numgpu.physics.primitives import C
 from numgpu.physics.pushers import PUSHERS
+from numgpu.runtime.signals import SignalsHeld
 from numgpu.selffields import SpaceCharge
 from numgpu.surfaces.face_gaps import require_resolved
 from numgpu.surfaces.screens import as_screen
@@ -29,6 +30,7 @@ from numgpu.tracking.host.own_field import OwnField
 from numgpu.tracking.host.plan import Plan
 from numgpu.tracking.host.run import Run
 from numgpu.tracking.host.schedule import OF_CENTRES, OF_PARTICLES, as_plane, schedule
+from numgpu.tracking.host.widening import take_motion, widened
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -146,7 +148,16 @@ class Tracker:
             self.comm, lambda: {"until": repr(self.until), "space_charge": self.space_charge}
         )
         timed = collective.together(self.comm, timed._clear_of_stops)
-        return timed._go() if self.until is None else track_until(timed, self.dt is not None)
+        if self.until is not None:
+            return track_until(timed, self.dt is not None)
+        if (wide := collective.together(self.comm, lambda: widened(timed))) is timed:
+            return timed._go()
+        collective.together(self.comm, any_columns_of(self.p).require_writable)
+        try:
+            return wide._go()
+        finally:
+            with SignalsHeld():
+                take_motion(self.p, wide.p)
 
     def _join_scan(self, steps: Any = None) -> None:
         """If a scan varies any argument, each of its settings gets its own particles."""
@@ -205,7 +216,7 @@ class Tracker:
         screens = tuple(map(as_screen, _listed(self.screens)))
         vars(self).update(every=every, stop=_stops(self.stop), screens=screens, until=as_plane(self.until))
         self._join_scan()
-        timed = self._timed(self.steps)
+        timed = widened(self._timed(self.steps))
         timed._refuse_options_of_the_other_kind()
         plan = Plan(timed)
         require_resolved(plan.faces, plan.columns.real, math.inf if self.dt is None else C * abs(self.dt))

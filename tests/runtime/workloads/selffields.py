@@ -32,6 +32,7 @@ def run(n):
             ng.track(wild(n, np.float32), ng.UniformField(), 1e-9, 3, "boris", space_charge=space_charge)
     x = np.random.default_rng(1).normal(size=(3, n))
     p = ng.Particles(*x, 0, 0, 0, device="cuda")
+    ng.self_field(ng.Particles(*x, 0, 0, 0, device="cuda", dtype=np.float32))
     ng.gather(ng.self_field(p), p)
 
 
