@@ -9,7 +9,17 @@ from scipy.constants import e
 
 import numgpu as ng
 from numgpu.selffields.accuracy import layouts, mixture
-from tests.selffields.bunches import ball, electrons, error, fields_at, gaussian, gaussian_field, state
+from tests.selffields.bunches import (
+    COULOMB,
+    ball,
+    electrons,
+    error,
+    fields_at,
+    gaussian,
+    gaussian_field,
+    quiet,
+    state,
+)
 from tests.selffields.mixtures import KINDS, Blob, particles, push_error, random_blobs
 
 ROUND = (1e-3, 1e-3, 1e-3)
@@ -70,6 +80,16 @@ def test_a_shape_that_is_too_coarse_is_refused_with_one_that_would_do(device):
     np.testing.assert_array_equal(state(p)[:3], x)
     shape = tuple(map(int, re.search(r"pass shape=\((\d+), (\d+), (\d+)\)", str(refusal.value)).groups()))
     assert error(fields_at(ng.self_field(p, shape), x, device)[0], gaussian_field(x, 1e-3)) < 0.1
+
+
+def test_the_narrow_end_of_a_flared_beam_from_a_quiet_start(device):
+    along, area, turn = quiet(10_000)
+    z, radius = 3 * along, 5e-3 + 0.075 * np.maximum(3 * along - 0.3, 0)
+    spot = radius * np.sqrt(area) * np.exp(2j * np.pi * turn)
+    x = np.array([spot.real, spot.imag, z])
+    E, _ = fields_at(ng.self_field(electrons(x, device, charge=-3e-9)), x, device)
+    narrow = (z > 0.05) & (z < 0.25)
+    assert np.polyfit(x[0, narrow], E[0, narrow], 1)[0] == pytest.approx(-2e-9 * COULOMB / 5e-3**2, rel=0.1)
 
 
 def test_too_many_clumps_are_refused(device, rng, monkeypatch):

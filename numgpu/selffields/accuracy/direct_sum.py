@@ -145,13 +145,19 @@ class Pairs(NamedTuple):
 
 
 @jitable
+def _first_row(args: Pairs, part: int) -> int:
+    """Consecutive rows are spread over the bunch. Every 32nd would lie in one stripe of a quiet start."""
+    return part * args.length // args.parts
+
+
+@jitable
 def _find_nearest(i: int, args: Pairs) -> None:
     """Leave its offset, in σ."""
     _, part, target = unravelled(i, 1 << 30, args.targets)
     rows = args.rows
     x = vector_at(rows, ROW * target + _IN_SIGMAS)
     nearest, least = _NOWHERE, math.inf
-    for j in range(part, args.length, args.parts):
+    for j in range(_first_row(args, part), _first_row(args, part + 1)):
         apart = subtract(x, vector_at(rows, ROW * j + _IN_SIGMAS))
         if dot(apart, apart) < least and j != target and rows[ROW * j + PRESENCE] > 0:
             nearest, least = apart, dot(apart, apart)
@@ -210,7 +216,7 @@ def _sum_pairs(i: int, args: Pairs) -> None:
     per_sigma = times(vector_at(frame, at.SIGMAS), vector_at(frame, at.INV_CELL))
     own_beta, own_inv_gamma = vector_at(rows, own + BETA), rows[own + INV_GAMMA]
     total, variance = (0.0, 0.0, 0.0), 0.0
-    for j in range(part, args.length, args.parts):
+    for j in range(_first_row(args, part), _first_row(args, part + 1)):
         row = ROW * j
         if rows[row + _STRENGTH] == 0:
             continue
@@ -307,7 +313,17 @@ def check(
         table = Tabulate(sources, sample, push, frame, is_coasting, rank, ranks, each, rows)
         device.foreach(tabulate(columns.real), count(taken), table)
         sum_over_ranks(device, rows, comm)
-        pairs = Pairs(rows, length, targets, parts, frame, sources.cathode, is_coasting, *scratch, sums)
+        pairs = Pairs(
+            rows,
+            taken if comm is None else length,
+            targets,
+            parts,
+            frame,
+            sources.cathode,
+            is_coasting,
+            *scratch,
+            sums,
+        )
         device.foreach(FIND_NEAREST, count(parts * targets), pairs)
         device.foreach(FIND_RADII, count(targets), pairs)
         device.foreach(SUM_PAIRS, count(parts * targets), pairs)

@@ -160,7 +160,8 @@ class OwnField:
 
 
 def _flies_freely(options: Tracker) -> bool:
+    """Chosen blocks are checked after they have been taken, so they need a copy all the same."""
     field = options.field
-    if type(field) is not UniformField or options.stop:
+    if type(field) is not UniformField or options.stop or options.tolerance is not None:
         return False
     return not any(in_any(is_nonzero(part)) for vector in field._values for part in vector)
