@@ -92,6 +92,14 @@ def test_the_narrow_end_of_a_flared_beam_from_a_quiet_start(device):
     assert np.polyfit(x[0, narrow], E[0, narrow], 1)[0] == pytest.approx(-2e-9 * COULOMB / 5e-3**2, rel=0.1)
 
 
+def test_a_faint_bunch_beside_a_strong_one_has_its_own_field(device):
+    x = 1e-3 * gaussian(2000)
+    faint = 0.2 * x - np.c_[[0, 0, 0.1]]
+    p = electrons(np.hstack([x, faint]), device, weight=np.repeat([1e4, 1.0], 2000))
+    found = fields_at(ng.self_field(p), faint, device)[0]
+    assert error(found[:2], gaussian_field(0.2 * x, 2e-4, -2000 * e)[:2]) < 0.1
+
+
 def test_too_many_clumps_are_refused(device, rng, monkeypatch):
     monkeypatch.setattr(mixture, "MOST_GROUPS", 4)
     monkeypatch.setattr(layouts, "_MOST_NODES", 1 << 16)

@@ -75,6 +75,11 @@ _FAR = 3.0
 """Beyond so many of its longest semi-axes, a cloud is a point."""
 _OF_CLOUD = 0.005
 _SIGNIFICANCE = 3.0
+_NEAR_ZERO = 10.0
+"""A push within so many variances of zero has no relative error to speak of."""
+_OF_FAINT = 0.09, 0.05
+"""A faint bunch beside a strong one adds nothing to the rms error. So each target's relative error counts too:
+fully up to here, which is enough to make groups, and by this part beyond."""
 _NOWHERE = (1e30, 1e30, 1e30)
 
 _slots = Slots()
@@ -242,8 +247,8 @@ def _sum_pairs(i: int, args: Pairs) -> None:
     args.sums[_PART * i + 3] += variance
 
 
-_WIDTH = 6
-_EXACT, _MISSED, _NOISE, _NOISE_SQUARES, _OUT, _ALL = range(_WIDTH)
+_WIDTH = 7
+_EXACT, _MISSED, _NOISE, _NOISE_SQUARES, _RELATIVE, _OUT, _ALL = range(_WIDTH)
 
 
 @jitable
@@ -264,6 +269,9 @@ def _compare(state: Pointer[f8], target: int, args: Pairs) -> None:
     state[_MISSED] += dot(missed, missed)
     state[_NOISE] += variance
     state[_NOISE_SQUARES] += variance * variance
+    scale_squared = dot(exact, exact) + dot(found, found) + _NEAR_ZERO * variance
+    if scale_squared > 0:
+        state[_RELATIVE] += rows[own + PRESENCE] * (dot(missed, missed) - 2 * variance) / scale_squared
 
 
 FIND_NEAREST = Loop("space_charge_nearest", signature_of(Pairs), _find_nearest, threads=128, grain=1 << 10)
@@ -327,6 +335,11 @@ def check(
         device.foreach(FIND_NEAREST, count(parts * targets), pairs)
         device.foreach(FIND_RADII, count(targets), pairs)
         device.foreach(SUM_PAIRS, count(parts * targets), pairs)
-    exact, missed, noise, noise_squares, out, alive = device.reduce(COMPARE, count(targets), pairs).tolist()
+    exact, missed, noise, noise_squares, relative, out, alive = device.reduce(
+        COMPARE, count(targets), pairs
+    ).tolist()
     excess = maximum(missed - noise - _SIGNIFICANCE * sqrt(noise_squares), 0.0)
-    return Check(where(exact > 0, sqrt(over(excess, exact)), 0.0) * mattering(out, alive), rows)
+    faint = sqrt(maximum(relative, 0.0) / maximum(out, 1.0))
+    faint = minimum(faint, _OF_FAINT[0] + _OF_FAINT[1] * (faint - _OF_FAINT[0]))
+    error = maximum(where(exact > 0, sqrt(over(excess, exact)), 0.0), faint)
+    return Check(error * mattering(out, alive), rows)
