@@ -87,10 +87,12 @@ def _table(name: str, given: Any, nodes: Floats) -> list[Floats]:
 
 
 class _Profile(NamedTuple):
-    """A spline's knots, and each piece's polynomial in the fraction of its width."""
+    """A spline's knots, each piece's polynomial in the fraction of its width, and the radius that a noisy
+    table allows at each knot."""
 
     knots: UnevenAxis
     coefficients: MeshData
+    widest: tuple[float, ...] | None = None
 
 
 @functools.lru_cache(maxsize=16)
@@ -104,7 +106,9 @@ def _profiles(name: str, nodes: bytes, table: bytes, peak: float) -> list[_Profi
     if values.any():
         sections = [each for each in jumps.sections(z, values / peak, name == "Ez") if values[each[0]].any()]
     pieces = (smoothing.quintic_pieces(z[at], values[at], peak, ends, name == "Ez") for at, ends in sections)
-    return [_Profile(UnevenAxis(knots), MeshData(view(quintics))) for knots, quintics in pieces]
+    return [
+        _Profile(UnevenAxis(knots), MeshData(view(quintics)), widest) for knots, quintics, widest in pieces
+    ]
 
 
 @functools.lru_cache(maxsize=64)
@@ -122,7 +126,7 @@ def _fineness(profile: _Profile) -> float:
 @functools.lru_cache(maxsize=64)
 def _bore(profile: _Profile, peak: float, k: float) -> Bore:
     first, last = profile.knots.nodes[[0, -1]].tolist()
-    squares = Curve(radius.radii(_curve(profile), peak, k) ** 2)
+    squares = Curve(radius.radii(_curve(profile), peak, k, profile.widest) ** 2)
     return Bore((0.0, 0.0, first), faces.AXES[2], last - first, squares, 0.0, last - first)
 
 

@@ -97,16 +97,22 @@ def _on_host(data: MeshData) -> Floats:
 
 
 def _axis_values(field: AxisField) -> Values:
-    knots, coefficients = field._profile
+    knots, coefficients, widest = field._profile
     wave = {"frequency": field._oscillation.frequency, "phase": field._oscillation.phase}
     spline = {"knots": knots.nodes, "quintics": _on_host(coefficients), "peak": field._peak}
-    return {"component": field._name, **spline, **wave}
+    return {"component": field._name, **spline, **wave, "widest": widest}
 
 
 def _axis_field(
-    component: str, knots: Floats, quintics: Floats, frequency: float, phase: float, peak: float | None = None
+    component: str,
+    knots: Floats,
+    quintics: Floats,
+    frequency: float,
+    phase: float,
+    peak: float | None = None,
+    widest: tuple[float, ...] | None = None,
 ) -> AxisField:
-    profile = _Profile(UnevenAxis(knots), MeshData(view(quintics)))
+    profile = _Profile(UnevenAxis(knots), MeshData(view(quintics)), widest)
     return AxisField(component, profile, Oscillation(frequency, phase), peak)
 
 

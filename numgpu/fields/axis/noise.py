@@ -15,6 +15,8 @@ _WIDE, _NARROW = 41, 7
 """The differences over which lasting noise is measured, and a burst of it."""
 _MEDIAN_SQUARE = 0.455
 """That of a normal deviate."""
+_MOST_DIP = 8
+"""Noise is not taken for less than the table's median, unless it is so many times less nearby."""
 _ROUNDING = 1e-24
 _MOST_THINNED = 1e-6
 """A variance above this that shows only in thinned points is the signal's."""
@@ -28,11 +30,12 @@ def variance(z: Floats, values: Floats) -> Floats:
     points are thinned, is a fine feature of the signal.
     """
     low, high = (squared_differences(z, values, order) for order in (_LOW_ORDER, _HIGH_ORDER))
-    bursts = _where_noise(_running_mean(low, _NARROW), _running_mean(high, _NARROW))
+    bursts = _where_noise(running_mean(low, _NARROW), running_mean(high, _NARROW))
     found = np.maximum(_lasting(z, values), bursts).clip(_ROUNDING)
+    found = np.maximum(found, np.minimum(np.median(found), _MOST_DIP * running_mean(high, _WIDE)))
     stride = 2
     while len(z) >= stride * _FEWEST_THINNED:
-        most = np.minimum(4 * stride**3 * _running_mean(high, _NARROW * stride + 1), _MOST_THINNED)
+        most = np.minimum(4 * stride**3 * running_mean(high, _NARROW * stride + 1), _MOST_THINNED)
         thinned = np.interp(z, z[::stride], _lasting(z[::stride], values[::stride]))
         found = np.maximum(found, np.minimum(thinned, most))
         stride *= 2
@@ -62,7 +65,7 @@ def _where_noise(low: Floats, high: Floats) -> Floats:
     return high * (high > low / 4)
 
 
-def _running_mean(values: Floats, window: int) -> Floats:
+def running_mean(values: Floats, window: int) -> Floats:
     return np.convolve(np.pad(values, window // 2, "reflect"), np.full(window, 1 / window), "valid")
 
 

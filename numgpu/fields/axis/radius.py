@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from numgpu.fields.axis.posterior import Posterior
 from numgpu.grid import Floats
 
 ERROR = 0.02
@@ -14,6 +15,10 @@ ERROR = 0.02
 _UNRESOLVED = 0.5
 """The fourth derivative is unsure by this share of the fifth's jump at a knot, times the pieces' width."""
 _NARROW = 0.4
+_NOISE = 0.008
+"""The most that the standard deviation of any term may be, as a share of the peak."""
+_DIVISORS = 2, 4, 16, 64
+"""Those of r, r², r³ and r⁴ times the derivative of that order."""
 _BINS_A_RADIUS = 4
 _BINS = 64, 4096
 _UNBOUNDED = 1e15
@@ -26,20 +31,32 @@ def polynomials(knots: Floats, quintics: Floats) -> Any:
     return PPoly((quintics / np.diff(knots)[:, None] ** np.arange(quintics.shape[1])).T[::-1], knots)
 
 
-def radii(curve: Any, peak: float, k: float) -> Floats:
+def despite_noise(z: Floats, curve: Posterior) -> tuple[float, ...]:
+    """The radius at each z within which a table's errors leave each term of the series sure."""
+    limits = [
+        (_NOISE * divisor / curve.deviation(z, power).clip(1 / _UNBOUNDED)) ** (1 / power)
+        for power, divisor in enumerate(_DIVISORS, 1)
+    ]
+    return tuple(np.min(limits, axis=0).tolist())
+
+
+def radii(curve: Any, peak: float, k: float, widest: tuple[float, ...] | None) -> Floats:
     """The least in each of some equal bins along the curve, for the wave number k = ω/c.
+
+    `widest` is what a noisy table's errors allow at each knot. They add to the first term in quadrature.
 
     A series converges as far as the nearest source, so a radius exceeds none by more than their distance.
     The field at r depends on the axis for r each way, so a radius holds that far. It then does not widen
     where the first term passes through zero and later ones do not.
     """
     knots = curve.x
-    doubts = _doubts(curve, peak)
+    doubts = _doubts(curve, peak) if widest is None else np.zeros(len(knots))
 
     def radius(z: Floats) -> Floats:
         term = np.abs(curve(z, 4) + 2 * k**2 * curve(z, 2) + k**4 * curve(z)) + np.interp(z, knots, doubts)
         term /= 64 * ERROR * peak
-        return np.maximum(term, _UNBOUNDED**-4) ** -0.25
+        found = np.maximum(term, _UNBOUNDED**-4) ** -0.25
+        return found if widest is None else (found**-8 + np.interp(z, knots, widest) ** -8) ** -0.125
 
     length = knots[-1] - knots[0]
     at_knots = radius(knots)

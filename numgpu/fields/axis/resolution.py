@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from numgpu.errors import AccuracyError
+from numgpu.fields.axis import noise
+from numgpu.fields.axis.posterior import Posterior
 from numgpu.grid import Floats
 
 _COARSE_STEP = 0.1
@@ -17,9 +18,12 @@ _MOST_SMOOTHED_IF_COARSE = 0.004
 _MOST_SMOOTHED = 0.05
 _MOST_SLOPE_ERROR = 0.05
 """As a share of the steepest slope, and so of the largest radial field."""
-_MOST_ROUNDING_ERROR = 0.09
-"""Likewise, for the worst place of tables that are rounded alike."""
-_HARMLESS_DIGIT, _COARSEST_DIGIT = 1.5e-3, 0.05
+_MOST_NOISE_ERROR = 0.1
+_DEVIATIONS, _DEVIATIONS_IF_CUT = 2, 3
+"""Those that must fit within it. Where a table is cut short, the field may be sharper than it shows."""
+_COARSEST_DIGIT = 0.05
+_ALIASED, _FINEST_ORDER = 1.25, 18
+"""The slope is off by about so many times a difference of this order, over the spacing."""
 _END_POINTS = 8
 ON_METAL = 0.1
 """An Ez that ends above this share of its peak may end on a conductor."""
@@ -55,20 +59,39 @@ def require_resolved(z: Floats, values: Floats, spline: Any) -> None:
         _require_sure_slope(z, fitted, spline)
 
 
-def require_enough_digits(z: Floats, spline: Any, last_digit: Floats, fit: Callable[[Floats], Any]) -> None:
-    """The curve is rounded as the table was, at other levels, and `fit` must find its slope again."""
-    if last_digit.max() < _HARMLESS_DIGIT:
-        return
-    places, steps = _between(z, [0.0, 0.5, 1.0]), np.maximum(last_digit, 1e-12)
-    slopes = spline(places, 1)
-    tables = (steps * (np.rint(spline(z) / steps + shift) - shift) for shift in (0.25, 0.5, 0.75))
-    doubt = np.mean([np.abs(fit(table)(places, 1) - slopes).max() for table in tables]) / np.abs(slopes).max()
-    if doubt > _MOST_ROUNDING_ERROR or last_digit.max() > _COARSEST_DIGIT:
+def steepest(z: Floats, spline: Any) -> float:
+    """The slope that errors count against. That of a flat table is its peak over its length."""
+    return float(max(np.abs(spline(z, 1)).max(), 1 / np.ptp(z)))
+
+
+def require_enough_digits(last_digit: Floats) -> None:
+    if last_digit.max() > _COARSEST_DIGIT:
         raise AccuracyError(
             f"the table has too few points or digits: a last digit is worth {last_digit.max():.1%} of its "
-            f"peak, which leaves its slope, and so the radial field, unsure by {doubt:.0%} or more. Export z "
-            "and the field with five digits or more"
+            "peak, which leaves its slope, and so the radial field, unsure. Export z and the field with five "
+            "digits or more"
         )
+
+
+def require_little_noise(z: Floats, curve: Posterior, last_digit: Floats) -> None:
+    deviations = np.full(len(z), _DEVIATIONS)
+    deviations[[0, -1]] = np.where(
+        np.abs(curve.spline(z[[0, -1]])) > ON_METAL, _DEVIATIONS_IF_CUT, _DEVIATIONS
+    )
+    doubts = deviations * curve.deviation(z, 1) / steepest(z, curve.spline)
+    if doubts.max() <= _MOST_NOISE_ERROR:
+        return
+    k = int(doubts.argmax())
+    cause, cure = "noise", "Export it from a finer mesh, or measure it with more points or less noise"
+    if last_digit[k] > curve.deviation(z, 0)[k]:
+        cause = f"last digit, which is worth {last_digit[k]:.2%} of its peak,"
+        cure = "Export z and the field with five digits or more"
+    if k in (0, len(z) - 1):
+        cure += ", or extend it beyond that end"
+    raise AccuracyError(
+        f"at z = {z[k]:.6g} m the table's {cause} leaves its slope, and so the radial field, unsure by "
+        f"{doubts[k]:.1%} of the largest, and {_MOST_NOISE_ERROR:.0%} is allowed. {cure}"
+    )
 
 
 def require_calm_ends(z: Floats, values: Floats, spline: Any) -> None:
@@ -119,23 +142,29 @@ def _is_coarse(fitted: Floats) -> bool:
 def _require_sure_slope(z: Floats, fitted: Floats, spline: Any) -> None:
     """Where a quintic is poor, a cubic through the same points differs from it by half of its error.
 
-    At the ends, where a cubic is far worse, a polynomial of higher degree judges it.
+    That misses an edge between two points, which shows in differences of high order. At the ends, where a
+    cubic is far worse, curves of higher degree judge it.
     """
-    from scipy.interpolate import CubicSpline, KroghInterpolator
+    from scipy.interpolate import CubicSpline, KroghInterpolator, make_interp_spline
 
     places = _between(z, [0.0, 0.25, 0.5, 0.75, 1.0])
     slopes = spline(places, 1)
     cubic = CubicSpline(z, fitted, bc_type=[(1, spline(end, 1)) for end in z[[0, -1]]])
     doubts = 2 * np.abs(cubic(places, 1) - slopes).max(axis=0)
+    if len(z) >= noise.FEWEST_POINTS:
+        finest = np.sqrt(noise.squared_differences(z, fitted, _FINEST_ORDER)) / np.gradient(z)
+        doubts = np.maximum(doubts, _ALIASED * finest[:-1])
+    septic = make_interp_spline(z, fitted, 7) if len(z) >= _END_POINTS else spline
     for end, near in ((0, slice(_END_POINTS)), (-1, slice(-_END_POINTS, None))):
-        higher = KroghInterpolator(z[near], fitted[near]).derivative(z[end])
-        doubts[end] = max(doubts[end], abs(higher - spline(z[end], 1)))
+        higher = np.array([KroghInterpolator(z[near], fitted[near]).derivative(z[end]), septic(z[end], 1)])
+        doubts[end] = max(doubts[end], *np.abs(higher - spline(z[end], 1)))
     doubts /= np.abs(slopes).max()
     if doubts.max() > _MOST_SLOPE_ERROR:
         k = doubts.argmax()
         raise AccuracyError(
             f"the table has too few points from z = {z[k]:.6g} to {z[k + 1]:.6g} m to settle its slope, and "
-            f"so the radial field: export it with at least twice as many. {_FOR_HARD_EDGES}"
+            f"so the radial field, which is unsure by {doubts[k]:.1%} of the largest: export it with at "
+            f"least twice as many. {_FOR_HARD_EDGES}"
         )
 
 

@@ -2,7 +2,8 @@
 
 Through every point, a spline's third derivative would hold the noise over the spacing cubed. So the fit
 begins with one piece, and halves those that miss the table by more than its noise. A clean table ends with
-as many knots as it takes to match it to its last digits, which may be one at every point.
+as many knots as it takes to match it to its last digits, which may be one at every point. Where the
+noise matters, that fit is only the guess from which `posterior` finds the curve and its doubt.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from numgpu.errors import AccuracyError
-from numgpu.fields.axis import kinks, noise, outliers, resolution, rounding
+from numgpu.fields.axis import kinks, noise, outliers, posterior, radius, resolution, rounding
 from numgpu.grid import Floats
 
 DEGREE = 5
@@ -35,8 +36,16 @@ _FAINT = 1e-7, 1e-6, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3
 _SPIKE = 3
 _SLOPING, _STEADY = 0.2, 0.3
 """An end's slope over the steepest, and its change nearby over itself, where a table is cut on a slope."""
-_STRAINED, _AT_EASE = 15, 6
-"""Values of `_strain`. At the first a slope is about 10% off."""
+_SURE_SLOPE = 2
+"""In standard deviations."""
+_SHARPER, _MOST_LOOSER = 3, 3
+"""A free end may miss the table by more than a mirror does, as far as the mirror bends that much sharper."""
+_HIDDEN_AT_END = 30.0 ** np.linspace(1, 0, _NEARBY + 1)
+"""Differences hardly see the last points of a rough end, whose variance may be so many times more."""
+_BLOCK, _MOST_SHARED = 9, 2e-3**2
+"""Differences miss errors that neighbours share. Sums of so many residuals show them, up to this variance."""
+_HARMLESS, _MOST_RISE = 2e-3, 0.2
+"""Noise leaves no doubt below this share of what the steepest slope would rise by over its piece."""
 
 
 class _Table(NamedTuple):
@@ -46,6 +55,7 @@ class _Table(NamedTuple):
     values: Floats
     variance: Floats
     shared: Floats
+    last_digit: Floats
 
 
 class _Fit(NamedTuple):
@@ -56,24 +66,32 @@ class _Fit(NamedTuple):
     cost: float
 
 
+class _Curve(NamedTuple):
+    """A table whose errors are harmless leaves no doubt."""
+
+    spline: Any
+    doubt: posterior.Posterior | None = None
+
+
 def quintic_pieces(
     z: Floats, values: Floats, peak: float, ends: tuple[float, float], electric: bool
-) -> tuple[Floats, Floats]:
-    """The knots from end to end, and each piece's coefficients of the powers of the fraction of its width.
+) -> tuple[Floats, Floats, tuple[float, ...] | None]:
+    """The knots from end to end, each piece's coefficients, and the radius that noise allows at each knot.
 
-    Errors count against `peak`, which no value exceeds. Raises AccuracyError if the curve is in doubt.
+    The coefficients are those of the powers of the fraction of the piece's width. Errors count against
+    `peak`, which no value exceeds. Raises AccuracyError if the curve is in doubt.
     """
-    spline = _curve(z, values / peak, electric)
+    spline, doubt = _curve(z, values / peak, electric)
     inner = np.unique(spline.t)[1:-1]
     knots = np.array([ends[0], *inner[(inner > ends[0]) & (inner < ends[1])], ends[1]])
     widths = np.diff(knots)
     coefficients = np.zeros((len(widths), DEGREE + 1))
     for power in range(spline.k + 1):
         coefficients[:, power] = peak * spline(knots[:-1], power) * widths**power / math.factorial(power)
-    return knots, coefficients
+    return knots, coefficients, radius.despite_noise(knots, doubt) if doubt else None
 
 
-def _curve(z: Floats, values: Floats, electric: bool) -> Any:
+def _curve(z: Floats, values: Floats, electric: bool) -> _Curve:
     if len(z) < noise.FEWEST_POINTS:
         return _checked(z, values, electric)
     z = _unrounded(z, values)
@@ -88,27 +106,31 @@ def _curve(z: Floats, values: Floats, electric: bool) -> Any:
         ) from None
 
 
-def _checked(z: Floats, values: Floats, electric: bool) -> Any:
+def _checked(z: Floats, values: Floats, electric: bool) -> _Curve:
     last_digit = np.hypot(rounding.last_digit(values), rounding.through_z(z, values))
-
-    def fit(table: Floats) -> Any:
-        from scipy.interpolate import make_interp_spline
-
-        if len(z) >= noise.FEWEST_POINTS:
-            spline = _smoothed(z, table, last_digit, electric)
-            if not resolution.may_lose_signal(z, table, spline, last_digit):
-                return spline
-            if last_digit.any():
-                return _refined(_Table(z, table, last_digit**2 / 6 + 1e-20, np.ones(len(z))), ()).spline
-        return make_interp_spline(z, table, DEGREE if len(z) > DEGREE else 3)
-
-    spline = fit(values)
-    resolution.require_enough_digits(z, spline, last_digit, fit)
+    resolution.require_enough_digits(last_digit)
+    spline, doubt = curve = _fitted(z, values, last_digit, electric)
     resolution.require_resolved(z, values, spline)
     resolution.require_calm_ends(z, values, spline)
     if electric:
         resolution.require_sure_cathodes(z, values, spline)
-    return spline
+    if doubt:
+        resolution.require_little_noise(z, doubt, last_digit)
+    return curve
+
+
+def _fitted(z: Floats, values: Floats, last_digit: Floats, electric: bool) -> _Curve:
+    from scipy.interpolate import make_interp_spline
+
+    if len(z) >= noise.FEWEST_POINTS:
+        table, mirrors = _measured(z, values, last_digit, electric)
+        spline = _smoothed(table, mirrors)
+        if not resolution.may_lose_signal(z, values, spline, last_digit):
+            return _with_doubt(table, mirrors, spline)
+        if last_digit.any():
+            table = _Table(z, values, last_digit**2 / 6 + 1e-20, np.ones(len(z)), last_digit)
+            return _with_doubt(table, (), _refined(table, ()).spline)
+    return _Curve(make_interp_spline(z, values, DEGREE if len(z) > DEGREE else 3))
 
 
 def _unrounded(z: Floats, values: Floats) -> Floats:
@@ -120,41 +142,78 @@ def _unrounded(z: Floats, values: Floats) -> Floats:
     return even if on_even < as_given / 2 else z
 
 
-def _smoothed(z: Floats, values: Floats, last_digit: Floats, electric: bool) -> Any:
+def _measured(
+    z: Floats, values: Floats, last_digit: Floats, electric: bool
+) -> tuple[_Table, tuple[int, ...]]:
+    """The table with its errors, and the ends that may be cathodes."""
     shared = np.where(last_digit > 0, rounding.run_lengths(values), 1)
     values = outliers.corrected(z, values, last_digit)
-    table = _Table(z, values, np.maximum(noise.variance(z, values), last_digit**2 / 6), shared)
+    table = _Table(z, values, np.maximum(noise.variance(z, values), last_digit**2 / 6), shared, last_digit)
     mirrors = _mirrors(table) if electric else ()
     if mirrors:  # the errors at an end show in full beside their images
         imaged = noise.variance(_with_images(z, mirrors, "odd"), _with_images(values, mirrors))
         own = imaged[(len(z) - 1) * (0 in mirrors) :][: len(z)]
         table = table._replace(variance=np.maximum(table.variance, own))
-    spline = _without_spikes(table, mirrors, _without_wiggles(table, mirrors))
+    return _with_free_ends(table, [end for end in (0, -1) if end not in mirrors]), mirrors
+
+
+def _with_free_ends(table: _Table, ends: list[int]) -> _Table:
+    variance, local = table.variance.copy(), _nearby(table.variance)
+    for end in ends:
+        if _is_rough(table)[end]:
+            near = _inwards(variance, end)[: len(_HIDDEN_AT_END)]
+            near[:] = np.maximum(near, np.minimum(local[end] * _HIDDEN_AT_END, _MOST_RAISED))
+    return table._replace(variance=variance)
+
+
+def _is_rough(table: _Table) -> Floats:
+    return _nearby(table.variance) > _STIFF * np.median(table.variance) + _SMOOTH_END**2
+
+
+def _inwards(column: Floats, end: int) -> Floats:
+    return column if end == 0 else column[::-1]
+
+
+def _smoothed(table: _Table, mirrors: tuple[int, ...]) -> Any:
+    return _without_spikes(table, mirrors, _without_wiggles(table, mirrors))
+
+
+def _with_doubt(table: _Table, mirrors: tuple[int, ...], spline: Any) -> _Curve:
+    """The plain fit if the errors are harmless, and else the likeliest curve."""
+    knots = np.unique(spline.t)
+    rises = np.diff(knots)[np.searchsorted(knots[1:-1], table.z)] * resolution.steepest(table.z, spline)
+    if (np.sqrt(table.variance) < _HARMLESS * np.minimum(rises, _MOST_RISE)).all():
+        return _Curve(spline)
+    if table.variance.min() < posterior.SUREST**2:  # the knots that it took would only add doubt
+        table = table._replace(variance=np.maximum(table.variance, posterior.SUREST**2))
+        spline = _smoothed(table, mirrors)
+    found = _likeliest(table, mirrors, spline)
     for end in mirrors:
-        spline = _following_recess(table, mirrors, spline, end)
-    return spline
+        others, freed = tuple(set(mirrors) - {end}), _with_free_ends(table, [end])
+        free = _likeliest(freed, others, _smoothed(freed, others))
+        if _keeps_its_slope(table, free, found.spline, end):
+            table, mirrors, found = freed, others, free
+    return _Curve(found.spline, found)
 
 
-def _following_recess(table: _Table, mirrors: tuple[int, ...], spline: Any, end: int) -> Any:
-    """Errors at a cathode can leave its pieces too wide for a recess, which they then flatten.
-
-    Halves of them that follow the recess are at ease. Halves that follow the errors are not.
-    """
-    breaks = np.flatnonzero(np.isin(table.z, spline.t))
-    near = breaks[:3] if end == 0 else breaks[:-4:-1]
-    if len(near) < 3 or np.abs(np.diff(near)).min() < 4 or _strain(spline, table.z, near) < _STRAINED:
-        return spline
-    middles = (near[:-1] + near[1:]) // 2
-    even = table._replace(variance=_nearby(table.variance))
-    finer = _least_squares(even, np.union1d(breaks, middles), mirrors)
-    return finer if _strain(finer, table.z, np.union1d(near, middles)) < _AT_EASE else spline
+def _likeliest(table: _Table, mirrors: tuple[int, ...], guess: Any) -> posterior.Posterior:
+    z, values, variance, shared, last_digit = table
+    variance = np.where(variance < last_digit**2, last_digit**2 / 12, variance) * np.sqrt(shared)
+    blocks = _BLOCK * noise.running_mean(guess(z) - values, _BLOCK) ** 2
+    missed = np.minimum(noise.running_mean(blocks, _BLOCK), _MOST_SHARED)
+    return posterior.likeliest(z, values, np.maximum(variance, missed), mirrors, guess)
 
 
-def _strain(spline: Any, z: Floats, breaks: Floats) -> float:
-    """The greatest jump of the fifth derivative between pieces, times width⁴, over the steepest slope."""
-    knots = z[breaks]
-    jumps = np.abs(np.diff(spline((knots[:-1] + knots[1:]) / 2, DEGREE)))
-    return float(jumps.max() * np.abs(np.diff(knots)).min() ** 4 / np.abs(spline(z, 1)).max())
+def _keeps_its_slope(table: _Table, free: posterior.Posterior, mirrored: Any, end: int) -> bool:
+    """Whether an end has a slope beyond doubt, which a mirror hides in a sharp bend or by missing."""
+    z, values = _inwards(table.z, end), _inwards(table.values, end)
+    slopes, both = free.spline(z, 1), (free.spline, mirrored)
+    apart = np.abs(slopes - mirrored(z, 1))
+    count = max(int(np.argmax(apart < apart[0] / 10)) + 1, _NEARBY // 2)
+    misfit, mirror_misfit = (((each(z[:count]) - values[:count]) ** 2).sum() for each in both)
+    bend, mirror_bend = (np.abs(each(z[: max(count, _NEARBY)], 3)).max() for each in both)
+    is_better = misfit * bend < min(mirror_bend / _SHARPER, _MOST_LOOSER * bend) * mirror_misfit
+    return bool(is_better and abs(slopes[0]) > _SURE_SLOPE * free.deviation(z[:1], 1)[0])
 
 
 def _mirrors(table: _Table) -> tuple[int, ...]:
@@ -163,9 +222,8 @@ def _mirrors(table: _Table) -> tuple[int, ...]:
     if not ends:
         return ()
     # A solver's errors at a cathode are shared by neighbours, and larger than differences show.
-    local = _nearby(table.variance)
-    is_rough = local > _STIFF * np.median(table.variance) + _SMOOTH_END**2
-    table = table._replace(variance=np.where(is_rough, _STIFF * local, table.variance))
+    is_rough = _is_rough(table)
+    table = table._replace(variance=np.where(is_rough, _STIFF * _nearby(table.variance), table.variance))
     free = _refined(table, ())
 
     def is_even(end: int) -> bool:
@@ -182,7 +240,7 @@ def _mirrors(table: _Table) -> tuple[int, ...]:
 def _ends_on_a_slope(z: Floats, fit: _Fit, end: int) -> bool:
     """Whether the slope is steady just inside that end, whose errors would hide the corner of a mirror."""
     piece = fit.breaks[1] if end == 0 else len(z) - 1 - fit.breaks[-2]
-    slopes = fit.spline(z if end == 0 else z[::-1], 1)
+    slopes = fit.spline(_inwards(z, end), 1)
     near = slopes[_NEARBY // 2 : max(3 * _NEARBY, piece // 4)]
     return bool(abs(near[0]) > _SLOPING * np.abs(slopes).max() and np.ptp(near) < _STEADY * abs(near[0]))
 
@@ -244,7 +302,7 @@ def _without_wiggles(table: _Table, mirrors: tuple[int, ...]) -> Any:
 
 
 def _refined(table: _Table, mirrors: tuple[int, ...], start: Floats | None = None) -> _Fit:
-    z, values, variance, shared = table
+    z, values, variance, shared, _ = table
     breaks = np.array([0, len(z) - 1]) if start is None else start
     while True:
         spline = _least_squares(table, breaks, mirrors)
