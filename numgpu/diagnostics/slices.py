@@ -13,6 +13,7 @@ from numgpu.diagnostics import beam_sums as sums
 from numgpu.diagnostics.edges import Edges, binning
 from numgpu.diagnostics.moments import Floats, Moments, Quantity, table_line
 from numgpu.diagnostics.slice_sums import slice_states
+from numgpu.errors import AccuracyError
 from numgpu.numbers.by_setting import each_setting
 from numgpu.particles import Particles, at_one_time, columns_of
 from numgpu.physics.primitives import C
@@ -65,7 +66,23 @@ class SliceStats(Moments[Floats]):
     @Quantity
     def current(self) -> Any:
         """The current in A: Σ w q vz over the slice's length. It is negative for electrons going to +z."""
-        return self._sum(sums.FLOW) * C / np.diff(self._edges)
+        return self._sum(sums.FLOW) * C / self._widths()
+
+    def _has_length(self) -> bool:
+        return bool(self._edges[-1] > self._edges[0])
+
+    def _widths(self) -> Any:
+        if not self._has_length():
+            raise AccuracyError(
+                f"all particles are at {self._ALONG} = {self._edges[0]:g} {_UNITS[self._ALONG]}, so the beam "
+                "has no length and its current is not finite: give it a length, or pass range= to "
+                "slice_stats for the mean current over slices of your choice"
+            )
+        return np.diff(self._edges)
+
+    def _column(self, name: str) -> Any:
+        """A table has NaN for a current that cannot be read."""
+        return getattr(self, name) if name != "current" or self._has_length() else np.full(len(self), np.nan)
 
     def __len__(self) -> int:
         return len(self._state)
@@ -77,10 +94,10 @@ class SliceStats(Moments[Floats]):
 
     def to_dict(self) -> dict[str, Any]:
         """An array over the slices for each attribute, as for `pandas.DataFrame`."""
-        return {name: getattr(self, name) for name in (self._ALONG, "current")} | super().to_dict()
+        return {name: self._column(name) for name in (self._ALONG, "current")} | super().to_dict()
 
     def __repr__(self) -> str:
-        rows = np.transpose([getattr(self, name) for name in (self._ALONG, *_COLUMNS)])
+        rows = np.transpose([self._column(name) for name in (self._ALONG, *_COLUMNS)])
         lines = [table_line("slice", (f"{self._ALONG} ({_UNITS[self._ALONG]})", *_COLUMNS.values()))]
         lines += [table_line(str(k), row) for k, row in enumerate(rows)]
         return "\n".join(lines if len(rows) <= 60 else [*lines[:11], "...", *lines[-10:]])
@@ -105,7 +122,7 @@ class TimeSlices(SliceStats):
     @Quantity
     def current(self) -> Any:
         """The charge that arrives in a second, in A. On a screen, it is the net along the normal."""
-        return self._sum(sums.FLOW) / np.diff(self._edges)
+        return self._sum(sums.FLOW) / self._widths()
 
 
 @each_setting
@@ -124,6 +141,7 @@ def slice_stats(
 
     `bins` and `range` (m or s) are as for `histogram`; by default the slices span the particles that count.
     Other arguments are those of `beam_stats`. An empty slice has no current, and NaN for what needs a mean.
+    If the beam has no length and no `range` is given, nor have its slices, and reading `current` raises.
 
     "t" is the time of arrival, `p.time + p.time_offset`, of a beam at fixed position. Along z, such a beam is
     sliced where `drift_to()` would put it.
@@ -141,12 +159,6 @@ def slice_stats(
     if asked.needs_extrema:
         whole = beam.measure_beam(p, mask, include_stopped, comm=comm)
         extrema = [getattr(whole, f"{end}_{along}") for end in ("min", "max")] if whole.count else []
-        if extrema and extrema[0] == extrema[1]:
-            unit = _UNITS[along]
-            checks.warn(
-                f"all particles are at {along} = {extrema[0]:g} {unit}, so the slices span 1 {unit} about it "
-                "and their current means nothing: give the beam a length, or pass range=",
-            )
     axis = collective.together(comm, lambda: asked.on(columns_of(p).device, np.array(extrema)))
     collective.require_same(comm, lambda: {"their bins or range": axis.digest()})
     ranks = collective.from_all(comm, lambda: (slice_states(p, args, values, axis), p.time, len(p)))
@@ -159,7 +171,10 @@ def slice_stats(
     if not state[:, sums.COUNT].any() and not include_stopped:
         beam.warn_of_uncounted(p, mask, comm)
     kind = SliceStats if along == "z" else TimeSlices
-    return kind(state, beam.common_time([rank[1:] for rank in ranks]), ddof, axis.edges.astype(float), *timed)
+    edges = axis.edges.astype(float)
+    if extrema and extrema[0] == extrema[1]:  # a histogram makes up a range for these
+        edges = np.full_like(edges, extrema[0])
+    return kind(state, beam.common_time([rank[1:] for rank in ranks]), ddof, edges, *timed)
 
 
 def _sliced(p: Particles, along: str) -> tuple[Particles, View]:

@@ -83,6 +83,17 @@ def test_a_beam_at_fixed_z_is_sliced_and_deposited_at_one_time(device):
     assert not ng.to_numpy(p.z).any()
 
 
-def test_slices_of_a_beam_with_no_length_are_warned_of():
-    with pytest.warns(RuntimeWarning, match="all particles are at z = 2 m"):
-        ng.slice_stats(ng.Particles([0, 1], 0, 2, 0, 0, 1))
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("along", "place"), [("z", "z = 2 m"), ("t", "t = 0 s")])
+def test_a_beam_with_no_length_has_all_but_a_current(along, place):
+    p = ng.Particles([0, 1], 0, 2, 0, 0, 1)
+    if along == "t":
+        p.time_offset = 0.0
+    s = pickle.loads(pickle.dumps(ng.slice_stats(p, 3, along=along)))
+    with pytest.raises(ng.AccuracyError, match=f"all particles are at {place}.*pass range="):
+        _ = s.current
+    assert s.sigma_x[1] == 0.5
+    assert np.ptp(s.edges) == 0
+    assert np.isnan(s.to_dict()["current"]).all()
+    assert "nan" in repr(s)
+    assert ng.slice_stats(p, 1, (-4, 4), along=along).current[0] < 0
