@@ -103,6 +103,14 @@ def test_a_recess_that_its_errors_leave_unsure_is_refused(size, seed):
         ng.RZField.from_axis(z, Ez=with_errors_at_the_start(z, recessed, size, seed))
 
 
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_shallow_recess_is_not_smoothed_away(seed):
+    z = np.linspace(0, 0.2, 1601)
+    errors = 0.01 * np.exp(-z / 2.3e-3) * np.random.default_rng(seed).normal(size=len(z))
+    with pytest.raises(ng.AccuracyError, match="the table's noise leaves its slope"):
+        ng.RZField.from_axis(z, Ez=gun(z) - 0.05 / (1 + (z / 2.4e-3) ** 2) ** 2 + errors)
+
+
 def test_errors_in_a_recess_of_five_points_are_refused():
     z = np.linspace(0, 0.2, 401)
     with pytest.raises(ng.AccuracyError, match="rough and bends within a few points of its end, z = 0 m"):

@@ -44,6 +44,8 @@ _HIDDEN_AT_END = 30.0 ** np.linspace(1, 0, _NEARBY + 1)
 """Differences hardly see the last points of a rough end, whose variance may be so many times more."""
 _BLOCK, _MOST_SHARED = 9, 2e-3**2
 """Differences miss errors that neighbours share. Sums of so many residuals show them, up to this variance."""
+_LOST = 8
+"""A curve that misses such a block by so many standard deviations began from too smooth a guess."""
 _HARMLESS, _MOST_RISE = 2e-3, 0.2
 """Noise leaves no doubt below this share of what the steepest slope would rise by over its piece."""
 
@@ -201,7 +203,12 @@ def _likeliest(table: _Table, mirrors: tuple[int, ...], guess: Any) -> posterior
     variance = np.where(variance < last_digit**2, last_digit**2 / 12, variance) * np.sqrt(shared)
     blocks = _BLOCK * noise.running_mean(guess(z) - values, _BLOCK) ** 2
     missed = np.minimum(noise.running_mean(blocks, _BLOCK), _MOST_SHARED)
-    return posterior.likeliest(z, values, np.maximum(variance, missed), mirrors, guess)
+    variance = np.maximum(variance, missed)
+    found = posterior.likeliest(z, values, variance, mirrors, guess)
+    misses = noise.running_mean((found.spline(z) - values) * np.sqrt(_BLOCK / variance), _BLOCK)
+    if np.abs(misses).max() < _LOST:
+        return found
+    return posterior.likeliest(z, values, variance, mirrors, _refined(table, mirrors).spline)
 
 
 def _keeps_its_slope(table: _Table, free: posterior.Posterior, mirrored: Any, end: int) -> bool:
