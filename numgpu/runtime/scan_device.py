@@ -91,9 +91,11 @@ class ScanDevice(Device):
         self, kernels: Sequence[Kernel], others: Callable[..., list[Kernel]], *arguments: str
     ) -> None:
         """The others are bound as they are listed."""
-        if self.gpu is None:
-            return super().bind_with_help(kernels, others, *arguments)
-        return self._shared.bind_with_help(list(map(by_setting, kernels)), others, *arguments)
+        self._shared.bind_with_help(
+            [] if self.gpu is None else list(map(by_setting, kernels)), others, *arguments
+        )
+        for kernel in kernels:
+            self.bind(kernel)
 
     def foreach(self, loop: Loop, n: int, args: Record, grain: int | None = None) -> None:
         self._shared.foreach_by_setting(loop, self._counts(n), args, grain)

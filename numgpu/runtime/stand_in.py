@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from numgpu.runtime.cpu.device import Cpu
-from numgpu.runtime.device import Integers, Launch, Record
+from numgpu.runtime.device import Device, Integers, Launch, Record
 from numgpu.runtime.kernels import Kernel, Loop, Reduction, by_setting
 
 
@@ -44,6 +44,13 @@ class StandIn(Cpu):
             self.cache(each)
         return self._for_the_set_up(kernel)
 
+    def bind_with_help(
+        self, kernels: Sequence[Kernel], others: Callable[..., list[Kernel]], *arguments: str
+    ) -> None:
+        super().bind_with_help(kernels, others, *arguments)
+        for kernel in others(*arguments):
+            self.cache(kernel)
+
     def bind_by_setting(self, kernel: Kernel) -> Any:
         for each in _on_gpu(kernel):
             self.cache(by_setting(each))
@@ -71,6 +78,11 @@ class StandIn(Cpu):
     ) -> Launch:
         self.bind_by_setting(loop)
         return self.skip_step if loop.is_step else super().prepare_loop_by_setting(loop, counts, args, grain)
+
+
+def is_rehearsed(device: Device) -> bool:
+    """Then no particle moves."""
+    return isinstance(device.shared, StandIn)
 
 
 def _on_gpu(kernel: Kernel) -> list[Kernel]:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from numgpu.ops.fft.on_gpu import PAD
 from numgpu.particles.columns import Columns
 from numgpu.physics.jitable import jitable
 from numgpu.runtime.access import unravelled
@@ -116,7 +117,10 @@ def _collect_faces(i: int, args: Collect) -> None:
 
 COLLECT_FACES = Loop("space_charge_collect_faces", signature_of(Collect), _collect_faces)
 COLLECT_COPIES = Loop(
-    "space_charge_collect_copies", signature_of(Collect), _collect_copies, gpu_forms=lambda: [COLLECT_FACES]
+    "space_charge_collect_copies",
+    signature_of(Collect),
+    _collect_copies,
+    gpu_forms=lambda: [COLLECT_FACES, PAD],
 )
 
 

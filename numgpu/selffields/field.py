@@ -191,7 +191,8 @@ class Tables(NamedTuple):
 
 
 def _values_of(tables: Tables) -> dict[str, Any]:
-    frame, own, image = (array and transfer.to_numpy(array.owner) for array in (tables.frame, *tables[4:]))
+    frame, own = transfer.to_numpy(tables.frame.owner), transfer.to_numpy(tables.own.owner)
+    image = None if tables.mirrored is None else transfer.to_numpy(tables.mirrored.owner)
     places = {"centre": (3, 6), "axes": (6, 15), "gamma": (15, 16), "momentum": (16, 17), "corner": (24, 27)}
     places |= {"inverse_spacing": (27, 30), "charge": (34, 35), "centroid": (35, 38), "semi_axes": (38, 41)}
     return {

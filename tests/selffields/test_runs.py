@@ -352,5 +352,5 @@ def test_a_solver_launches_only_kernels_that_were_compiled_together(monkeypatch)
     bind = gpu.binder.bind
     monkeypatch.setattr(gpu.binder, "bind", lambda kernel: bound.add(kernel.name) or bind(kernel))
     ng.track(p, FREE, 1e-12, 2, space_charge=ng.SpaceCharge(SHAPE, cathode=-1.0))
-    listed = {kernel.name for kernel in own_field_kernels("f8")}
+    listed = {kernel.name for kernel in own_field_kernels()}
     assert {name for name in bound - listed if name.startswith(("space_charge", "green", "fft"))} == set()

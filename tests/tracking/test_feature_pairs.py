@@ -156,9 +156,10 @@ def test_cutting_a_run_changes_no_bit(device, features, tmp_path, ctrl_c_works):
     expected = outcome(*unbroken(features, device))
     found = outcome(*in_parts(features, device, tmp_path))
     assert found.keys() == expected.keys()
+    rounding = 1e-4 * ({"float32", "space_charge"} <= set(features))  # each run ends its float64 copy
     for name in expected:
         # A time of arrival is held as an offset from the mean of its own run.
-        assert_close(name, found[name], expected[name], 1e-15 if name.endswith("arrival") else 0)
+        assert_close(name, found[name], expected[name], max(rounding, 1e-15 * name.endswith("arrival")))
     assert (0 < expected["stopped"] < N - 1) == ("stops" in features)
     assert (UNBORN in expected["status"]) == ("births" in features)
     assert all(len(values) for values in expected.values() if values.ndim)

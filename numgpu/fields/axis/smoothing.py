@@ -44,6 +44,8 @@ _HIDDEN_AT_END = 30.0 ** np.linspace(1, 0, _NEARBY + 1)
 """Differences hardly see the last points of a rough end, whose variance may be so many times more."""
 _BLOCK, _MOST_SHARED = 9, 2e-3**2
 """Differences miss errors that neighbours share. Sums of so many residuals show them, up to this variance."""
+_WILD = 4
+"""A rough cathode's point that is so many standard deviations off is a mesh's: the stiffer fit stays."""
 _LOST = 8
 """A curve that misses such a block by so many standard deviations began from too smooth a guess."""
 _HARMLESS, _MOST_RISE = 2e-3, 0.2
@@ -195,7 +197,9 @@ def _with_doubt(table: _Table, mirrors: tuple[int, ...], spline: Any) -> _Curve:
         free = _likeliest(freed, others, _smoothed(freed, others))
         if _keeps_its_slope(table, free, found.spline, end):
             table, mirrors, found = freed, others, free
-    return _Curve(found.spline, found)
+    rough = _is_rough(table)
+    is_wild = rough & (np.abs(found.spline(table.z) - table.values) > _WILD * np.sqrt(table.variance))
+    return _Curve(spline if is_wild.any() and rough[list(mirrors)].any() else found.spline, found)
 
 
 def _likeliest(table: _Table, mirrors: tuple[int, ...], guess: Any) -> posterior.Posterior:

@@ -78,7 +78,7 @@ _SIGNIFICANCE = 3.0
 _NEAR_ZERO = 10.0
 """A push within so many variances of zero has no relative error to speak of."""
 _OF_FAINT = 0.09, 0.05
-"""A faint bunch beside a strong one adds nothing to the rms error. So each target's relative error counts too:
+"""A faint bunch beside a strong one adds nothing to the rms error. So the targets' relative errors count:
 fully up to here, which is enough to make groups, and by this part beyond."""
 _NOWHERE = (1e30, 1e30, 1e30)
 

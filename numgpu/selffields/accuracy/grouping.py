@@ -94,7 +94,7 @@ def _share(i: int, args: Share) -> None:
         args.log_totals[i] = highest + math.log(total)
         is_waiting = source.is_at_cathode and not source.presence > 0
         args.foreign[i] = table[_HAS_REST] * (1.0 if is_waiting else ramp(nearest, FOREIGN[0], FOREIGN[1]))
-    own = args.group - np.int64(table[_HAS_REST])
+    own: Any = args.group - np.int64(table[_HAS_REST])
     share = args.foreign[i] if own < 0 else 0.0
     if 0 <= own < count:
         level = table[_ROW * (1 + own) + _LEVEL] - 0.5 * _squared_distance(table, own, source.x, rapidity)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple, cast
@@ -37,9 +36,7 @@ def _copy_motion(i: int, args: CopyMotion) -> None:
     target.stop_time[i] = math.nan if args.forgets_stops and status != ARRIVED else source.stop_time[i]
 
 
-@functools.cache
-def copy_motion(real: str) -> Loop:
-    return Loop(f"copy_motion_{real}", signature_of(CopyMotion, real=real), _copy_motion)
+COPY_MOTION = Loop("copy_motion", signature_of(CopyMotion, real="f8"), _copy_motion)
 
 
 class CopyWords(NamedTuple):
@@ -71,7 +68,7 @@ class Backup:
         device = columns.device
         self._motion = CopyMotion(motion_of(columns), new_motion(columns), False)
         self._others = [CopyWords(array, device.new(array.shape, array.dtype)) for array in others]
-        self._saving = [device.prepare(copy_motion(columns.real), columns.n, self._motion)]
+        self._saving = [device.prepare(COPY_MOTION, columns.n, self._motion)]
         self._saving += [
             device.prepare(COPY_WORDS, array.shape[0], own)
             for array, own in zip(others, self._others, strict=True)
@@ -89,6 +86,6 @@ class Backup:
             return as_length(where(chosen, in_use(n), 0))
 
         own, saved, _ = self._motion
-        columns.device.foreach(copy_motion(columns.real), count(columns.n), CopyMotion(saved, own, False))
+        columns.device.foreach(COPY_MOTION, count(columns.n), CopyMotion(saved, own, False))
         for array, copy in self._others:
             columns.device.foreach(COPY_WORDS, count(cast(View, array).shape[0]), CopyWords(copy, array))

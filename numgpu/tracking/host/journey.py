@@ -43,7 +43,7 @@ from numgpu.physics.primitives import C
 from numgpu.runtime.arrays import view
 from numgpu.runtime.arrays.stacks import in_use
 from numgpu.runtime.signals import SignalsHeld
-from numgpu.runtime.stand_in import StandIn
+from numgpu.runtime.stand_in import is_rehearsed
 from numgpu.surfaces.face_table import inset_of_kicks
 from numgpu.surfaces.first_met import ARRIVED
 from numgpu.surfaces.stops import Plane
@@ -189,7 +189,7 @@ class _Journey:
         length = _SPARE * self._distance / C
         while in_any(self._watch.count > 0):
             self._take(unrecorded, *self._steps_for(maximum(length, self._p.time - self._start)))
-            if _is_rehearsed(self._p):
+            if is_rehearsed(columns_of(self._p).device):
                 return
             if not any(collective.from_all(options.comm, lambda: highest(self._legs[-1].census.moving))):
                 return
@@ -245,7 +245,7 @@ class _Journey:
     def hand_over(self, p: Particles, arrived: Any) -> None:
         """Make the user's particles a beam at the plane, among which the stopped ones stay."""
         ended = self._p
-        if _is_rehearsed(p):
+        if is_rehearsed(columns_of(p).device):
             return
         offsets = ended.stop_time - arrived.time
         ended.status[self._has_arrived] = 0
@@ -257,11 +257,6 @@ class _Journey:
             columns.update({"time_offset": view(offsets, "time_offset")})
             p.time = arrived.time
             p.plane = self._plane
-
-
-def _is_rehearsed(p: Particles) -> bool:
-    """Then nothing moves."""
-    return isinstance(columns_of(p).device.shared, StandIn)
 
 
 def _is_same(seen_at: SeenPlane | None, plane: SeenPlane) -> Mask:

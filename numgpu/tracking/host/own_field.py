@@ -17,13 +17,14 @@ from numgpu.runtime.cuda.device import Gpu
 from numgpu.runtime.cuda.graphs import Graph
 from numgpu.runtime.device import Launch
 from numgpu.runtime.kernels import Kernel, by_setting
+from numgpu.runtime.stand_in import is_rehearsed
 from numgpu.selffields import block, notes
 from numgpu.selffields.accuracy import verdicts
-from numgpu.selffields.kernels import grid_kernels, particle_kernels
+from numgpu.selffields.kernels import GRID_KERNELS, particle_kernels
 from numgpu.selffields.rest_frame import AXES_TURN
 from numgpu.selffields.solver import Solver, first_shape
 from numgpu.selffields.sources import WHOLE, motion_of, sources_of
-from numgpu.tracking.host.backup import COPY_WORDS, CopyMotion, copy_motion, new_motion
+from numgpu.tracking.host.backup import COPY_MOTION, COPY_WORDS, CopyMotion, new_motion
 from numgpu.tracking.host.block_lengths import BlockLengths
 from numgpu.tracking.host.census import CENSUS
 from numgpu.tracking.integrators.integrator import Clock
@@ -38,10 +39,10 @@ _EVEN = 0.95
 """Well past where the layer at the cathode has faded."""
 
 
-def own_field_kernels(real: str, place: str = "gpu") -> list[Kernel]:
-    """All but the tracking kernel, as the "cpu" has them, a "gpu" or a "gpu scan"."""
-    kernels = [*particle_kernels(real, place != "cpu"), copy_motion(real), COPY_WORDS, CENSUS]
-    return [*(map(by_setting, kernels) if place == "gpu scan" else kernels), *grid_kernels(place != "cpu")]
+def own_field_kernels(kind: str = "run") -> list[Kernel]:
+    """All but the tracking kernel, for a GPU's "run" or "scan"."""
+    kernels = [*particle_kernels("f8"), COPY_MOTION, COPY_WORDS, CENSUS]
+    return [*(map(by_setting, kernels) if kind == "scan" else kernels), *GRID_KERNELS]
 
 
 class OwnField:
@@ -73,7 +74,7 @@ class OwnField:
         self._next = [columns.device.prepare(block.NEXT, 1, block.Next(self._block))]
         if self.halfway:
             copy = CopyMotion(motion_of(columns), self.halfway, True)
-            self._next.append(columns.device.prepare(copy_motion(columns.real), columns.n, copy))
+            self._next.append(columns.device.prepare(COPY_MOTION, columns.n, copy))
         self.noted: list[Any] = [0.0] * notes.SIZE
         self.solves = 0
         self._nearness: Any = self.solver.nearest
@@ -102,6 +103,8 @@ class OwnField:
 
     def solve(self, go_halfway: Launch | None, may_check: Mask = False) -> None:
         """Go to the next block, and find its push. Unless it `may_check`, this does not wait for a GPU."""
+        if is_rehearsed(self._columns.device):
+            return
         for launch in self._next:
             launch()
         if go_halfway:
@@ -136,6 +139,8 @@ class OwnField:
 
         Tell which settings have got a new layout.
         """
+        if is_rehearsed(self._columns.device):
+            return False
         verdicts.require_solvable(noted, self._columns.dtype)
         due = chosen & (noted[notes.CHANGE_UNCHECKED] > _CHANGE_BETWEEN_CHECKS)
         if in_any(renewed := in_any(due) and self.solver.improve(due, self._nearest)):

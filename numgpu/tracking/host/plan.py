@@ -147,8 +147,7 @@ class Plan:
         with blaming(self.users):
             device = columns.device
             if options.space_charge:
-                place = "cpu" if device.gpu is None else "gpu scan" if device.settings else "gpu"
-                device.bind_with_help(kernels, own_field_kernels, columns.real, place)
+                device.bind_with_help(kernels, own_field_kernels, "scan" if device.settings else "run")
             else:
                 for kernel in kernels:
                     device.bind(kernel)

@@ -34,6 +34,7 @@ def run(n):
     p = ng.Particles(*x, 0, 0, 0, device="cuda")
     ng.self_field(ng.Particles(*x, 0, 0, 0, device="cuda", dtype=np.float32))
     ng.gather(ng.self_field(p), p)
+    ng.track(p, ng.UniformField(), 1e-12, 2, "boris", space_charge=ng.SpaceCharge())
 
 
 def moved(p, Bz):
