@@ -56,16 +56,23 @@ from numgpu.selffields.sums import summing
 
 
 class Effort(NamedTuple):
-    """A sample has up to so many `rows`, and the first are the `targets` that all push."""
+    """A sample has up to so many `rows`, and the first are the `targets` that all push.
+
+    In each of the `rounds`, neighbours are sought in the proportions of the clouds before.
+    """
 
     rows: int
     targets: int
+    rounds: int
 
 
-GLANCE, IN_FULL = Effort(1 << 12, 64), Effort(1 << 15, 256)
+GLANCE, IN_FULL = Effort(1 << 12, 64, 2), Effort(1 << 15, 256, 4)
 """To see whether a verdict is needed, and for that."""
-_BINS = 32
-"""A cloud reaches twice as far along each axis as the nearest row in each of so many bins lies on average."""
+_BINS, _REACH, _THINNEST = 32, 3.0, 1e-3
+"""Along each axis, a cloud reaches so many times as far as the nearest rows of so many bins.
+
+That is a geometric mean, so that it is thin in a sheet that lies among other particles.
+"""
 _ROWS_A_PART = 64
 _WIDEST_CLOUD = 1.3
 """In cells."""
@@ -157,13 +164,13 @@ def _first_row(args: Pairs, part: int) -> int:
 
 @jitable
 def _find_nearest(i: int, args: Pairs) -> None:
-    """Leave its offset, in σ."""
+    """Leave its offset, in units of the radii so far."""
     _, part, target = unravelled(i, 1 << 30, args.targets)
     rows = args.rows
-    x = vector_at(rows, ROW * target + _IN_SIGMAS)
+    x, per_radius = vector_at(rows, ROW * target + _IN_SIGMAS), inverse(vector_at(args.radii, 3 * target))
     nearest, least = _NOWHERE, math.inf
     for j in range(_first_row(args, part), _first_row(args, part + 1)):
-        apart = subtract(x, vector_at(rows, ROW * j + _IN_SIGMAS))
+        apart = times(subtract(x, vector_at(rows, ROW * j + _IN_SIGMAS)), per_radius)
         if dot(apart, apart) < least and j != target and rows[ROW * j + PRESENCE] > 0:
             nearest, least = apart, dot(apart, apart)
     set_vector(args.nearest, 3 * i, nearest)
@@ -177,8 +184,12 @@ def _find_radii(target: int, args: Pairs) -> None:
         for part in range(first, args.parts, _BINS):
             other = vector_at(args.nearest, 3 * (part * args.targets + target))
             nearest = other if dot(other, other) < dot(nearest, nearest) else nearest
-        total = add(total, (abs(nearest[0]), abs(nearest[1]), abs(nearest[2])))
-    set_vector(args.radii, 3 * target, scale(2 / _BINS, total))
+        squares = times(nearest, nearest)
+        x, y, z = add_scaled(squares, _THINNEST**2 * greatest(squares) + 1e-200, (1.0, 1.0, 1.0))
+        total = add_scaled(total, 0.5 / _BINS, (math.log(x), math.log(y), math.log(z)))
+    for axis in range(3):
+        factor = _REACH * math.exp(total[0] if axis == 0 else total[1] if axis == 1 else total[2])
+        args.radii[3 * target + axis] = min(max(factor * args.radii[3 * target + axis], 1e-12), 1e3)
 
 
 @jitable
@@ -187,9 +198,7 @@ def _cloud(args: Pairs, radii: Vec) -> Vec:
     if math.isnan(frame[at.INV_CELL]):
         return vector_at(frame, at.SEMI_AXES)
     widest = scale(_WIDEST_CLOUD, inverse(vector_at(frame, at.INV_CELL)))
-    own = times(
-        add_scaled(radii, 1e-6 * greatest(radii) + 1e-12, (1.0, 1.0, 1.0)), vector_at(frame, at.SIGMAS)
-    )
+    own = times(radii, vector_at(frame, at.SIGMAS))
     along = frame[at.SEMI_AXES + 2] if args.is_coasting else min(own[2], widest[2])
     return min(own[0], widest[0]), min(own[1], widest[1]), along
 
@@ -332,8 +341,10 @@ def check(
             *scratch,
             sums,
         )
-        device.foreach(FIND_NEAREST, count(parts * targets), pairs)
-        device.foreach(FIND_RADII, count(targets), pairs)
+        device.copy(scratch[1], view(np.ones(())))
+        for _ in range(effort.rounds):
+            device.foreach(FIND_NEAREST, count(parts * targets), pairs)
+            device.foreach(FIND_RADII, count(targets), pairs)
         device.foreach(SUM_PAIRS, count(parts * targets), pairs)
     exact, missed, noise, noise_squares, relative, out, alive = device.reduce(
         COMPARE, count(targets), pairs

@@ -22,6 +22,8 @@ _LEAST_GAIN = 0.05
 """In the logarithm of the volume that a group's particles take."""
 _LEAST_GAP, _BY_CHANCE = 0.02, 20.0
 """In σ, times the part of the group on its lighter side. Chance leaves gaps that fall with the count."""
+_SPIKE_PART, _SHRINKING = 0.02, 2.0
+"""A spike has at least this part of a group, in a volume whose logarithm is so much less."""
 _ROUNDS = 10
 _FEW = 4.0
 """A group with not many more particles than this keeps much of its parent's covariance."""
@@ -76,6 +78,16 @@ def mixtures(x: Floats, u: Floats) -> Iterator[Mixture]:
         parts = [halves[k][1] if k in chosen else shares[k : k + 1] for k in range(len(shares))]
         priors = [points.covariance(own)[1] for own, part in zip(shares, parts, strict=True) for _ in part]
         shares = np.concatenate(parts)
+
+
+def _about_spike(along: Floats, ordered: Floats) -> Iterator[Floats]:
+    """Positive in the densest stretch of an axis, if that is twice as dense as a Gaussian's peak."""
+    count = max(round(_SPIKE_PART * len(ordered)), 4 * int(_FEW))
+    if len(ordered) > 2 * count:
+        first = np.argmin(ordered[count:] - ordered[:-count])
+        low, high = ordered[first], ordered[first + count]
+        if high - low < 1.25 * count / len(ordered):
+            yield 4 * (1 - np.abs(along - 0.5 * (low + high)) / (high - low + 1e-12))
 
 
 class _Points(NamedTuple):
@@ -150,16 +162,22 @@ class _Points(NamedTuple):
             first = 0.5 * weights * (1 + np.tanh(side))
             groups, shares = own.refined(np.array([first, weights - first]), [prior, prior], _ROUNDS)
             gain = weights @ (np.logaddexp(*map(own.log_density, groups)) - own.log_density(whole))
+            for group, own_shares in zip(groups, shares, strict=True):  # a slight spike has a strong field
+                shrinking = np.linalg.slogdet(group.whitening)[1] - np.linalg.slogdet(whole.whitening)[1]
+                gain += own_shares.sum() * max(shrinking - _SHRINKING, 0.0)
             if gain > best:
                 best, halves[:, members] = gain, shares
         return best / weights.sum(), halves
 
     def _sides(self, whole: Gaussian, weights: Floats) -> Iterator[Floats]:
-        """Numbers whose sign would divide it: along each axis, by velocity, and a core from its halo."""
+        """Signs that would divide it: along each axis, by velocity, and a spike or a core from the rest."""
         offsets = self.in_sigmas(whole)
         position, rapidity = offsets[:, :3], offsets[:, 3:]
         yield from 4 * position.T
         yield from 4 * (position * position - 0.5).T
+        ahead = (self.x - whole.centre) @ np.add(whole.rapidity, (0, 0, 1e-30))
+        for along in (*position.T, ahead / np.sqrt(weights @ ahead**2 / weights.sum() + 1e-300)):
+            yield from _about_spike(along, np.sort(along[weights > 0.5]))
         variances, axes = np.linalg.eigh((weights * rapidity.T) @ rapidity / weights.sum())
         if variances[-1] > _LEAST_GAIN:
             yield 4 * rapidity @ axes[:, -1] / np.sqrt(variances[-1])

@@ -8,6 +8,7 @@ a group to other particles or to its image, which a long block could step over.
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import math
 from typing import NamedTuple
@@ -134,7 +135,8 @@ def _add(state: Pointer[f8], k: int, args: Pace) -> None:
 
 @functools.cache
 def pace(real: str) -> Reduction:
-    return summing(f"pace_{real}", signature_of(Pace, real=real), WIDTH, _add)
+    sums = summing(f"pace_{real}", signature_of(Pace, real=real), WIDTH, _add)
+    return dataclasses.replace(sums, least_rounds=1)  # a single run waits for each round
 
 
 class Note(NamedTuple):
