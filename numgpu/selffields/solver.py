@@ -190,19 +190,19 @@ class Solver:
         forget = notes.Forget(self.notes, notes.CHANGE_UNCHECKED)
         self._device.foreach(notes.FORGET, as_length(where(chosen, 1, 0)), forget)
 
-    def improve(self, due: Mask, nearness: int, is_final: bool = False) -> Mask:
+    def improve(self, due: Mask, nearness: int, *efforts: direct_sum.Effort) -> Mask:
         """Check the latest solve in the settings that are `due`, and tell which have got a new layout.
 
-        A solve that `is_final` will not be checked again, so it is checked in full.
+        Each effort is made where the one before has cast doubt.
         """
         self.note_as_checked(due)
         failing = due
-        for effort in (direct_sum.GLANCE, direct_sum.IN_FULL)[is_final:]:
+        for effort in efforts:
             failing = self._check(failing, nearness, effort).error > self._accepted
             if not in_any(failing):
                 return False
         settings = self._device.settings
-        job = self._columns, self._sources, self._model, self._comm
+        job = self._columns, self._sources, self._model, self._comm, effort
         found = call_where(failing, _search if settings <= 1 else _search_or_none, *job)
         each = [Layout(self._poisson.nodes, grouping.packed(None, False), 0.0)] * max(1, settings)
         for setting, own in zip(
@@ -257,10 +257,10 @@ class Solver:
             )
         self.lay_out(layout.nodes, [Shares(True, shares) for shares in arrays] or [WHOLE])
 
-    def trial(self, layout: Layout) -> tuple[float, Floats]:
+    def trial(self, effort: direct_sum.Effort, layout: Layout) -> tuple[float, Floats]:
         collective.together(self._comm, lambda: self._adopt(layout, True))
         self.solve()
-        error, rows = self._check(True, self.nearest, direct_sum.IN_FULL)
+        error, rows = self._check(True, self.nearest, effort)
         return error, self._device.download(rows)
 
 
@@ -269,9 +269,11 @@ def first_shape(columns: Columns, model: Model, comm: Any) -> Nodes:
     return model.shape or common(in_turn(layouts.usual_shape, count, model.is_coasting))
 
 
-def _search(columns: Columns, sources: Sources, model: Model, comm: Any) -> Layout:
+def _search(columns: Columns, sources: Sources, model: Model, comm: Any, effort: direct_sum.Effort) -> Layout:
     solver = collective.together(comm, lambda: Solver(columns, sources, model, comm))
-    return layouts.best_layout(solver.trial, first_shape(columns, model, comm), model.shape is not None)
+    return layouts.best_layout(
+        functools.partial(solver.trial, effort), first_shape(columns, model, comm), model.shape is not None
+    )
 
 
 def _search_or_none(*job: Any) -> Layout | None:

@@ -18,6 +18,7 @@ from numgpu.particles.duplicates import require_distinct
 from numgpu.runtime.arrays import view
 from numgpu.selffields import block
 from numgpu.selffields.accuracy import verdicts
+from numgpu.selffields.accuracy.direct_sum import FINAL
 from numgpu.selffields.accuracy.layouts import LEAST_NODES, MOST_NODES
 from numgpu.selffields.field import SelfField
 from numgpu.selffields.frame import Nodes
@@ -104,7 +105,7 @@ def self_field(
     noted = solver.noted()
     verdicts.require_solvable(noted, columns.dtype)
     verdicts.require_in_front(noted)
-    if solver.improve(True, solver.nearest, is_final=True):
+    if solver.improve(True, solver.nearest, FINAL):
         solver.solve()
     for message in verdicts.left_out(noted):
         checks.warn(message, SpaceChargeWarning)

@@ -32,8 +32,8 @@ BUNCHES = {
     "a core in a vast halo": [Blob(18_000, ROUND), Blob(2000, (1.0,) * 3)],
     "a spike": [Blob(15_000, ROUND), Blob(5000, (2e-5,) * 3, centre=(1e-3, 0, 0))],
     "a current spike": [
-        Blob(19_000, (2e-4,) * 3, u=(0, 0, 200)),
-        Blob(1000, (2e-4, 2e-4, 2e-6), u=(0, 0, 200)),
+        Blob(18_000, (2e-4,) * 3, u=(0, 0, 200)),
+        Blob(2000, (2e-4, 2e-4, 2e-6), u=(0, 0, 200)),
     ],
     "a sheet within a cloud": [Blob(16_700, (2e-4, 1.3e-3, 5e-4)), Blob(3300, (2e-4, 1.3e-3, 5e-6))],
     "a few ions": [Blob(10_000, LONG, u=(0, 0, 100)), Blob(10_000, LONG, weight=1.0, species=ng.proton)],

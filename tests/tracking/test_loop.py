@@ -23,7 +23,7 @@ def note_step(state, constants, step, i, run):
 
 
 def counted_steps(monkeypatch, p, field, **options):
-    monkeypatch.setattr(plan, "Variant", lambda *flags: Variant(*flags, process=note_step))
+    monkeypatch.setattr(plan, "Variant", lambda *flags, **named: Variant(*flags, **named, process=note_step))
     monkeypatch.setattr(pacing, "first_length", lambda *_: 7)
     p.id = np.zeros(len(p), np.int64)
     ng.track(p, field, DT, STEPS, **options)

@@ -66,8 +66,11 @@ class Effort(NamedTuple):
     rounds: int
 
 
-GLANCE, IN_FULL = Effort(1 << 12, 64, 2), Effort(1 << 15, 256, 4)
-"""To see whether a verdict is needed, and for that."""
+GLANCE, IN_FULL, FINAL = Effort(1 << 12, 64, 1), Effort(1 << 15, 256, 1), Effort(1 << 15, 256, 4)
+"""To see whether a run needs a verdict, for that, and for a field at one time.
+
+More rounds find thinner sheets. In a run they would find that of each block's births.
+"""
 _BINS, _REACH, _THINNEST = 32, 3.0, 1e-3
 """Along each axis, a cloud reaches so many times as far as the nearest rows of so many bins.
 

@@ -20,7 +20,7 @@ AIM = 0.04
 BOUND, BOUND_WITH_SHAPE = 0.1, 0.15
 """A force that is off by more is refused."""
 FAIR = 0.08
-"""A layout is kept for as long as it is this good, and finer grids are tried only if none is."""
+"""A layout is kept for as long as it is this good."""
 _WORTH = 0.8
 """A dearer layout must lower the error to this part."""
 _FITTED = 2048
@@ -49,9 +49,9 @@ def usual_shape(count: int, is_coasting: bool) -> Nodes:
 
 
 def best_layout(trial: Trial, nodes: Nodes, is_users: bool) -> Layout:
-    """Groups come first, and then finer grids, unless the shape `is_users`."""
+    """Groups come first. Finer grids add shot noise, so they come last, and never replace the user's."""
     best = _with_groups(trial, nodes)
-    if best.error <= (BOUND_WITH_SHAPE if is_users else FAIR):
+    if best.error <= (BOUND_WITH_SHAPE if is_users else BOUND):
         return best
     finer = _with_finer_grids(trial, best)
     if not is_users and finer.error <= BOUND:

@@ -20,6 +20,7 @@ from numgpu.runtime.kernels import Kernel, by_setting
 from numgpu.runtime.stand_in import is_rehearsed
 from numgpu.selffields import block, notes
 from numgpu.selffields.accuracy import verdicts
+from numgpu.selffields.accuracy.direct_sum import GLANCE, IN_FULL
 from numgpu.selffields.kernels import GRID_KERNELS, particle_kernels
 from numgpu.selffields.rest_frame import AXES_TURN
 from numgpu.selffields.solver import Solver, first_shape
@@ -143,7 +144,7 @@ class OwnField:
             return False
         verdicts.require_solvable(noted, self._columns.dtype)
         due = chosen & (noted[notes.CHANGE_UNCHECKED] > _CHANGE_BETWEEN_CHECKS)
-        if in_any(renewed := in_any(due) and self.solver.improve(due, self._nearest)):
+        if in_any(renewed := in_any(due) and self.solver.improve(due, self._nearest, GLANCE, IN_FULL)):
             self._launches.clear()
         return renewed
 
