@@ -18,7 +18,7 @@ from scipy.stats import norm, qmc, truncnorm
 import numgpu as ng
 
 CHARGE, TRANSVERSE_ENERGY, SCREEN = 100e-12, 0.25, 1.0  # C, eV, m
-LOW, HIGH = np.array([(0.5e-3, 1.2e-3), (3e-12, 20e-12), (-0.4, 0.1), (0.04, 0.06)]).T  # m, s, rad, T
+LOW, HIGH = np.array([(0.5e-3, 1.2e-3), (3e-12, 20e-12), (-0.4, 0.1), (0.04, 0.065)]).T  # m, s, rad, T
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
 parser.add_argument("--population", type=int, default=512)

@@ -185,3 +185,25 @@ def test_bunches_that_pass_each_other_get_their_kick(device):
     ng.track(p, FREE, duration=2 / (beta * c), space_charge=ng.SpaceCharge())
     kick = COULOMB * charge * e * (1 + beta**2) / (offset * beta * m_e * c**2)
     assert state(p)[3, :1000].mean() == pytest.approx(kick, rel=0.02)
+
+
+def test_a_bunch_kicks_the_faint_ions_that_it_passes(device):
+    x, offset = RADIUS * ball(1000), 4e-3
+    bunch = electrons(x - np.c_[[0, 0, 0.5]], device, (0, 0, 20), -1e-12)
+    ions = electrons(0.1 * x + np.c_[[offset, 0, 0]], device, species=ng.proton, weight=1e-9)
+    p = ng.concatenate([bunch, ions])
+    ng.track(p, FREE, duration=1 / c, space_charge=ng.SpaceCharge())
+    kick = -2 * COULOMB * 1e-12 * e / (offset * ng.proton.mass * c**2)
+    assert state(p)[3, 1000:].mean() == pytest.approx(kick, rel=0.02)
+
+
+def test_a_bunch_that_is_born_all_at_once_grows_as_the_one_before(device):
+    x = RADIUS * ball(500)
+    p = electrons(np.hstack([x, x]), device, (0, 0, 1), -2e-11, birth_time=np.repeat([0, 1e-7], 500))
+    sizes = (
+        state(ng.track(p, FREE, until=0.3, space_charge=ng.SpaceCharge()).arrived)[0]
+        .reshape(2, -1)
+        .std(axis=1)
+    )
+    assert sizes[1] == pytest.approx(sizes[0], rel=0.01)
+    assert sizes[0] > 2 * x[0].std()

@@ -104,9 +104,11 @@ class FixedBlocks(_InBlocks):
     """The blocks, and those at which the host looks, do not depend on the length of the launches."""
 
     def _advance(self, first: int, last: int) -> None:
-        if first == last or self._is_idle():
-            return self._fill_rows(first, last)
         own_field, every, own = self._own_field, self._own_field.every, self._own_steps
+        if first == last or self._is_idle():
+            with self._refusing():  # the last block has come sooner than was planned
+                own_field.look(0, every * self._clock.dt)
+            return self._fill_rows(first, last)
         track = self._prepare(self.arguments, Span(minimum(own, first), minimum(own, last), 0), every)
         go_halfway = self._prepare_halfway(every)
         if first % every:
