@@ -58,7 +58,7 @@ def test_with_no_shape_the_force_is_right(device, rng, name):
 
 def test_a_neutral_beam_is_pinched(device):
     """Each ion lies on an electron, or their shot noise would hide the force."""
-    blobs = [Blob(10_000, LONG, u=(0, 0, 0.6)), Blob(10_000, LONG, species=ng.proton)]
+    blobs = [Blob(50_000, LONG, u=(0, 0, 0.6)), Blob(50_000, LONG, species=ng.proton)]
     p = ng.concatenate([particles([blob], device, np.random.default_rng(0)) for blob in blobs])
     assert push_error(blobs, p, ng.self_field(p)) < 0.1
 

@@ -85,6 +85,8 @@ _FAR = 3.0
 """Beyond so many of its longest semi-axes, a cloud is a point."""
 _OF_CLOUD = 0.005
 _SIGNIFICANCE = 3.0
+_DOUBT_OF_NOISE = 5.0
+"""Where charges cancel, the noise is near the force itself, and may be up to twice its estimate."""
 _NEAR_ZERO = 10.0
 """A push within so many variances of zero has no relative error to speak of."""
 _OF_FAINT = 0.09, 0.05
@@ -352,7 +354,8 @@ def check(
     exact, missed, noise, noise_squares, relative, out, alive = device.reduce(
         COMPARE, count(targets), pairs
     ).tolist()
-    excess = maximum(missed - noise - _SIGNIFICANCE * sqrt(noise_squares), 0.0)
+    doubt = minimum(_DOUBT_OF_NOISE * over(noise, exact), 1.0)
+    excess = maximum(missed - (1 + doubt) * noise - _SIGNIFICANCE * sqrt(noise_squares), 0.0)
     faint = sqrt(maximum(relative, 0.0) / maximum(out, 1.0))
     faint = minimum(faint, _OF_FAINT[0] + _OF_FAINT[1] * (faint - _OF_FAINT[0]))
     error = maximum(where(exact > 0, sqrt(over(excess, exact)), 0.0), faint)
