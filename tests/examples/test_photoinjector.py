@@ -22,6 +22,7 @@ def test_the_example_gives_astras_apex_bunch(run_example):
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_the_front_has_the_settings_that_no_other_beats(run_example):
     _, found = run_example("injector_front", "--population", 3, "--generations", 1, "--particles", 500)
     results, front = found["results"], found["front"]

@@ -71,6 +71,7 @@ def test_a_coasting_beam_follows_its_envelope(device):
     assert 2 * ng.beam_stats(run.arrived).sigma_x == pytest.approx(24.4112e-3, rel=0.002)
 
 
+@pytest.mark.thorough
 def test_a_thin_lens_late_in_a_drift_is_not_missed(device):
     """The beam passes a waist behind it. The screen lies in blocks that are taken again."""
     momentum, gradient = 2.0, -0.8
@@ -99,6 +100,7 @@ def test_a_coasting_beam_must_move_and_be_one_slice(device):
         ng.SpaceCharge(cathode=0.0, current=1.0)
 
 
+@pytest.mark.thorough
 def test_a_long_bunch_at_a_plane_keeps_its_field_on_both_sides(device):
     """It is longer than the way from one plane to the next."""
     p = electrons(ball(4000) * [[1e-3], [1e-3], [0.05]] - [[0], [0], [0.05]], device, (0, 0, 0.3), -1e-10)
@@ -155,6 +157,7 @@ def test_a_chicane_is_refused_where_it_would_radiate(device):
         through_chicane(device, 1e-9)
 
 
+@pytest.mark.thorough
 def test_a_chicane_gives_a_faint_bunch_no_energy(device):
     """Compression takes from it, though less than the potential energy that it has at the end."""
     assert -2.5 * COULOMB * 1e-12 / 2e-5 < through_chicane(device, 1e-12) < 0

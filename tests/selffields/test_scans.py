@@ -35,6 +35,7 @@ def test_fixed_steps_of_different_numbers(device, monkeypatch):
     )
 
 
+@pytest.mark.thorough
 def test_guns_that_choose_their_own_blocks(device):
     bunch = emitted_pulse(device, 1000)
 
@@ -60,6 +61,7 @@ def test_only_some_settings_need_groups(device):
     assert_as_loop(f, [0.0, 0.3, 1e-3])
 
 
+@pytest.mark.thorough
 def test_a_current_and_the_number_of_particles_may_vary(device):
     bunch = electrons(1e-3 * ball(1500) * [[1], [1], [0]], device, (0, 0, 1))
 
