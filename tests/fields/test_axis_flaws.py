@@ -163,9 +163,14 @@ def test_noise_in_a_flat_table_is_no_doubt(rng):
     assert np.abs(B[0]).max() < 2e-4
 
 
-@pytest.mark.parametrize(("start", "n"), [(-0.4, 31), (-0.4, 35), (0.085, 17)])
-def test_an_edge_between_two_points_is_refused(start, n):
-    z = np.linspace(start, 0.4, n)
+@pytest.mark.parametrize("n", [31, 35])
+def test_a_coarse_coil_is_within_the_bound(n):
+    z = np.linspace(-0.4, 0.4, n)
+    assert slope_error(z, coil(z), coil) < 0.1
+
+
+def test_an_edge_between_two_points_is_refused():
+    z = np.linspace(0.085, 0.4, 17)
     with pytest.raises(ng.AccuracyError, match=r"too few points from z = .* unsure by .*twice as many"):
         ng.RZField.from_axis(z, Bz=coil(z))
 

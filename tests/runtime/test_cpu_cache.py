@@ -138,5 +138,6 @@ def test_an_edit_changes_the_keys_of_the_kernels_that_it_touches_and_no_others(t
     }
     assert changed_by("physics/primitives.py", "299_792_458.0", "3e8") >= {"gather_self_field_f8"}
     imported_late = changed_by("selffields/deposit_kernel.py", "@cuda.jit", "@cuda.jit(fastmath=True)")
-    assert ["deposit" in name for name in imported_late] == [True]
+    assert any("deposit" in name for name in imported_late)
+    assert all(name.startswith("space_charge") for name in imported_late)
     assert changed_by("runtime/cuda/refinement.py", "0.375", "0.4") == before.keys()

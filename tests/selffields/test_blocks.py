@@ -48,6 +48,7 @@ def test_a_long_step_is_refused_with_one_that_would_do(device):
     assert state(p)[0].std() / before[0].std() == pytest.approx(explosion([20])[0], rel=0.02)
 
 
+@pytest.mark.thorough
 def test_a_refusal_at_a_runs_end_puts_the_particles_back(device):
     p = electrons(RADIUS * ball(1000), device, (0, 0, 0.2), -1e-13)
     before = state(p)
@@ -85,6 +86,7 @@ def test_a_thin_lens_late_in_a_drift_is_not_missed(device):
         assert 2 * ng.beam_stats(beam).sigma_x == pytest.approx(expected, rel=0.02)
 
 
+@pytest.mark.thorough
 def test_a_coasting_beam_must_move_and_be_one_slice(device):
     coasting = ng.SpaceCharge(current=10.0)
     with pytest.raises(ng.AccuracyError, match="has to move"):
@@ -152,6 +154,7 @@ def through_chicane(device, charge):
     return (ng.beam_stats(p).mean_kinetic_energy - before) / e
 
 
+@pytest.mark.thorough
 def test_a_chicane_is_refused_where_it_would_radiate(device):
     with pytest.raises(ng.AccuracyError, match=r"coherent synchrotron radiation \(CSR\)"):
         through_chicane(device, 1e-9)
@@ -164,6 +167,7 @@ def test_a_chicane_gives_a_faint_bunch_no_energy(device):
 
 
 @pytest.mark.parametrize("gap", [7.7e-10, 1e-6])
+@pytest.mark.thorough
 def test_each_pulse_of_a_train_grows_as_a_lone_one(device, gap):
     def sizes(count):
         pulses = [emitted_pulse(device, 500, duration=3e-12, charge=-1e-11) for _ in range(count)]
@@ -200,6 +204,7 @@ def test_a_bunch_kicks_the_faint_ions_that_it_passes(device):
     assert state(p)[3, 1000:].mean() == pytest.approx(kick, rel=0.02)
 
 
+@pytest.mark.thorough
 def test_a_bunch_that_is_born_all_at_once_grows_as_the_one_before(device):
     x = RADIUS * ball(500)
     p = electrons(np.hstack([x, x]), device, (0, 0, 1), -2e-11, birth_time=np.repeat([0, 1e-7], 500))

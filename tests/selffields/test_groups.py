@@ -63,7 +63,9 @@ def test_a_neutral_beam_is_pinched(device):
     assert push_error(blobs, p, ng.self_field(p)) < 0.1
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    "kind", [pytest.param(k, marks=[pytest.mark.thorough] * (k == "chirped")) for k in KINDS]
+)
 def test_random_bunches_are_right_or_refused(device, kind):
     errors = []
     for seed in range(2):

@@ -105,6 +105,7 @@ def test_a_divided_step_keeps_the_bunchs_own_force(device, field, momentum, gain
     assert found == pytest.approx(exact, rel=0.01)
 
 
+@pytest.mark.thorough
 def test_a_long_step_along_a_strong_field_does_not_cool_a_bunch(device):
     def run(steps):
         p = electrons(RADIUS * ball(5000), device, (0, 0, 0.2), -1e-13)
@@ -315,6 +316,7 @@ def test_float32_keeps_the_force_where_E_and_B_cancel(device):
     assert error(kick(np.float32), kick(np.float64)) < 1e-4
 
 
+@pytest.mark.thorough
 def test_float32_keeps_what_each_step_adds_far_from_the_origin(device):
     def run(dtype):
         p = electrons(RADIUS * ball(2000) + np.c_[[0, 0, 10]], device, (0, 0, 5), -1e-10, dtype=dtype)

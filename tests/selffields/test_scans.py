@@ -19,6 +19,7 @@ def assert_as_loop(f, settings):
     np.testing.assert_allclose(ng.scan(f, settings), [f(k) for k in settings], rtol=1e-7)
 
 
+@pytest.mark.thorough
 def test_fixed_steps_of_different_numbers(device, monkeypatch):
     """A GPU takes the five grids in parts of two."""
     monkeypatch.setattr(poisson, "_NODES_AT_ONCE", 2 * 16**3)

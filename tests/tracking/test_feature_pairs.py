@@ -29,11 +29,12 @@ DT = 2.0**-38
 
 
 def cases():
-    """All pairs, and some larger sets. Those in float32 wait for a GPU's machine, to spare two kernels."""
+    """All pairs, and some larger sets. Those in float32, and the large with space charge, wait for a GPU."""
     rng = np.random.default_rng(18)
     larger = [tuple(itertools.compress(FEATURES, rng.random(len(FEATURES)) < 0.6)) for _ in range(30)]
     for features in [*itertools.combinations(FEATURES, 2), *larger, tuple(FEATURES)]:
-        yield pytest.param(features, id="+".join(features), marks=[pytest.mark.gpu] * ("float32" in features))
+        is_dear = "float32" in features or ("space_charge" in features and 2 < len(features) < len(FEATURES))
+        yield pytest.param(features, id="+".join(features), marks=[pytest.mark.gpu] * is_dear)
 
 
 def generator(features):

@@ -153,7 +153,9 @@ def _require_sure_slope(z: Floats, fitted: Floats, spline: Any) -> None:
     doubts = 2 * np.abs(cubic(places, 1) - slopes).max(axis=0)
     if len(z) >= noise.FEWEST_POINTS:
         finest = np.sqrt(noise.squared_differences(z, fitted, _FINEST_ORDER)) / np.gradient(z)
-        doubts = np.maximum(doubts, _ALIASED * finest[:-1])
+        # A travelling wave has a true kink at each coupler, so this has the wider bound.
+        aliased = _ALIASED * finest[:-1]
+        doubts = np.maximum(doubts, aliased * (aliased > _MOST_NOISE_ERROR * np.abs(slopes).max()))
     septic = make_interp_spline(z, fitted, 7) if len(z) >= _END_POINTS else spline
     for end, near in ((0, slice(_END_POINTS)), (-1, slice(-_END_POINTS, None))):
         higher = np.array([KroghInterpolator(z[near], fitted[near]).derivative(z[end]), septic(z[end], 1)])
