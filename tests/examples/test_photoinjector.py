@@ -7,6 +7,7 @@ REST_ENERGY = physical_constants["electron mass energy equivalent in MeV"][0]
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_the_example_gives_astras_apex_bunch(run_example):
     """ASTRA's values at z = 0.15 m, from lume-astra's example. The maps here are within 5% of APEX's."""
     _, found = run_example("photoinjector", "--particles", 10_000)
