@@ -205,11 +205,10 @@ class Solver:
         job = self._columns, self._sources, self._model, self._comm, effort
         found = call_where(failing, _search if settings <= 1 else _search_or_none, *job)
         each = [Layout(self._poisson.nodes, grouping.packed(None, False), 0.0)] * max(1, settings)
-        for setting, own in zip(
-            np.flatnonzero(np.broadcast_to(values_of(failing), len(each))), found, strict=True
-        ):
+        searched = np.flatnonzero(np.broadcast_to(values_of(failing), len(each))).tolist()
+        for setting, own in zip(searched, found, strict=True):
             if settings > 1 and (own is None or own.nodes != self._poisson.nodes):
-                self._set_aside.add(int(setting))
+                self._set_aside.add(setting)
                 each[setting] = each[setting]._replace(error=math.inf)
             else:
                 each[setting] = own
@@ -243,7 +242,7 @@ class Solver:
         arrays: list[Any] = [group.shares.values for group in self._groups if group.shares.given]
         if not in_any(where(chosen, False, True)):
             arrays = arrays[:count] if count > 1 else []
-        while len(arrays) < count > 1:
+        while count > 1 and len(arrays) < count:
             arrays.append(device.new(columns.n, np.float64))
             device.copy(arrays[-1], view(np.array(float(len(arrays) == 1))))
         table = device.holding_copy(view(layout.table), np.float64)

@@ -87,9 +87,8 @@ def _with_groups(trial: Trial, nodes: Nodes) -> Layout:
             best, chosen = layout._replace(error=error), mixture
         if best.error <= AIM:
             break
-    if (
-        chosen is not None and not is_emitting
-    ):  # the group of the rest is often empty, and costs as much as any
+    # The group of the rest is often empty, and costs as much as any.
+    if chosen is not None and not is_emitting:
         layout = Layout(nodes, packed(chosen, False))
         if _WORTH * (error := trial(layout)[0]) <= best.error:
             return layout._replace(error=error)
